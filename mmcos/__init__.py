@@ -1,0 +1,3 @@
+"""Concealed object segmentation for MMSegmentation."""
+
+__version__ = '0.1.0'

@@ -1,0 +1,58 @@
+"""The `mmcos` command. Each command's module has `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from mmcos import __version__
+from mmcos.errors import MmcosError
+
+COMMANDS = {
+    'train': 'Train a model from a config.',
+    'test': 'Score a checkpoint on the test sets of a config.',
+    'predict': 'Segment images, folders and videos.',
+    'export': 'Write a checkpoint as ONNX, and check it.',
+    'eval': "Score any method's maps against masks.",
+    'compare': 'Compare methods over datasets: tables, curves, intervals and a report.',
+    'robustness': 'Score checkpoints over each degradation and level.',
+    'degrade': 'Write a degraded copy of a dataset.',
+    'check-data': 'Find the faults in a dataset.',
+    'configs': 'List the packaged configs, or copy one out.',
+    'demo': 'Train and test a small NUN on generated images.',
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog='mmcos', description='Concealed object segmentation.')
+    parser.add_argument('--version', action='version', version=__version__)
+    commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        # Only the chosen command is imported, so that help answers at once.
+        if arguments[:1] == [name]:
+            module = importlib.import_module(f'mmcos.cli.{name.replace("-", "_")}')
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(arguments)
+    try:
+        return args.run(args) or 0
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        message = _users_message(error)
+        if message is None:
+            raise
+        print(f'mmcos {args.command}: error: {message}', file=sys.stderr)
+        return 1
+
+
+def _users_message(error: BaseException | None) -> str | None:
+    """The message of an error that the user can fix, also where a library has wrapped it."""
+    while error is not None:
+        if isinstance(error, MmcosError | OSError):
+            # A loader's worker re-raises with its traceback in the message.
+            return str(error).rsplit('mmcos.errors.MmcosError: ', 1)[-1].strip()
+        error = error.__cause__
+    return None

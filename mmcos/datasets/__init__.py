@@ -1,0 +1,1 @@
+"""The dataset class and its transforms."""

@@ -1,0 +1,1 @@
+"""Hooks, loops and checkpoints for mmengine's Runner."""

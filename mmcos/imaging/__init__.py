@@ -1,0 +1,1 @@
+"""Reading, pairing and degrading images, without torch."""

@@ -1,0 +1,1 @@
+"""Decode heads with one output channel."""

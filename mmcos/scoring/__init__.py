@@ -1,0 +1,1 @@
+"""Measures, tables and plots, without torch."""
