@@ -53,3 +53,6 @@ TASKS = {
 
 # Sets with no training split, wherever they lie.
 TEST_ONLY = ('CHAMELEON', 'NC4K', 'CVC-300', 'CVC-ColonDB', 'ETIS-LaribPolypDB', 'CDS2K')
+# Training sets that already hold several others.
+BUNDLES = ('TrainDataset', 'TrainValDataset')
+KNOWN_SETS = {name.lower(): name for task in TASKS.values() for name in (*task.train, *task.test)}

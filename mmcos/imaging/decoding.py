@@ -18,7 +18,7 @@ IMAGE_SUFFIXES = (*JPEG_SUFFIXES, *TIFF_SUFFIXES, '.png', '.bmp', '.webp', '.avi
 MAX_PIXELS = 250_000_000
 
 _PILLOW_FORMATS = ('JPEG', 'PNG', 'BMP', 'GIF', 'PPM', 'WEBP', 'AVIF')
-_ORIENTATION_TAG = 274
+ORIENTATION_TAG = 274
 
 # Pillow's own limit warns of an ordinary 100-megapixel photo, and refuses a 200-megapixel one.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -105,9 +105,11 @@ def _opened(path: Path) -> Iterator[tuple[Any, Header]]:
 
             with tifffile.TiffFile(path) as file:
                 page = file.pages.first
-                orientation = _valid(page.tags.valueof(_ORIENTATION_TAG))
+                orientation = _valid(page.tags.valueof(ORIENTATION_TAG))
                 if page.imagelength * page.imagewidth > MAX_PIXELS:
                     raise MmcosError(too_large)
+                if max(map(sum, zip(page.dataoffsets, page.databytecounts))) > file.filehandle.size:
+                    raise ValueError('it is cut off')
                 yield page, Header((page.imagelength, page.imagewidth), orientation)
         else:
             with Image.open(path, formats=_PILLOW_FORMATS) as image:
@@ -133,7 +135,7 @@ def _orientation(image: Image.Image) -> int:
     exif = Image.Exif()
     try:
         exif.load(image.info['exif'])
-        return _valid(exif.get(_ORIENTATION_TAG))
+        return _valid(exif.get(ORIENTATION_TAG))
     except Exception:  # viewers, too, show a photo with broken metadata as it is stored
         return 1
 

@@ -19,15 +19,15 @@ _NOISE_TILE = 512
 
 # Each setting's range at the light, medium and heavy level.
 RANGES = {
-    'gamma': ((1.3, 1.7), (1.7, 2.3), (2.3, 3.0)),
-    'gain': ((0.65, 0.85), (0.4, 0.65), (0.25, 0.4)),
+    'gamma': ((1.2, 1.6), (1.6, 2.2), (2.2, 2.6)),
+    'gain': ((0.75, 0.95), (0.5, 0.75), (0.4, 0.5)),
     'sensor noise': ((2, 5), (5, 10), (10, 18)),
-    'haze density': ((0.3, 0.8), (0.8, 1.6), (1.6, 2.8)),
+    'haze density': ((0.3, 0.8), (0.8, 1.6), (1.6, 2.2)),
     'airlight': ((0.7, 1.0), (0.7, 1.0), (0.7, 1.0)),
     'reduction': ((2, 2), (2, 3), (3, 4)),
     'lens blur': ((0.2, 0.8), (0.8, 1.6), (1.6, 3.0)),
     'compression noise': ((0, 2), (1, 4), (3, 7)),
-    'jpeg quality': ((75, 95), (50, 75), (30, 50)),
+    'jpeg quality': ((80, 95), (60, 80), (45, 60)),
     'exposure': ((1.5, 2.0), (2.0, 3.0), (3.0, 4.5)),
     'snow cover': ((0.02, 0.05), (0.06, 0.12), (0.15, 0.25)),
     'motion': ((5, 9), (11, 17), (21, 31)),
@@ -39,10 +39,7 @@ _Draw = Callable[[str], float]
 
 def degrade(image: np.ndarray, preset: str, level: str, rng: np.random.Generator) -> np.ndarray:
     """A degraded copy of a uint8 RGB image, of the same size and aligned with it."""
-    if preset not in PRESETS:
-        raise MmcosError(f'unknown degradation {preset!r}; choose from {", ".join(PRESETS)}')
-    if level not in LEVELS:
-        raise MmcosError(f'unknown level {level!r}; choose from {", ".join(LEVELS)}')
+    check_names(preset, level)
 
     def draw(setting: str) -> float:
         return rng.uniform(*RANGES[setting][LEVELS.index(level)])
@@ -51,6 +48,13 @@ def degrade(image: np.ndarray, preset: str, level: str, rng: np.random.Generator
     for step in _STEPS[preset]:
         image = step(image, draw, rng)
     return image
+
+
+def check_names(preset: str, level: str) -> None:
+    if preset not in PRESETS:
+        raise MmcosError(f'unknown degradation {preset!r}; choose from {", ".join(PRESETS)}')
+    if level not in LEVELS:
+        raise MmcosError(f'unknown level {level!r}; choose from {", ".join(LEVELS)}')
 
 
 def rng_for(name: str, seed: int) -> np.random.Generator:
@@ -145,7 +149,7 @@ def _noise_pool() -> np.ndarray:
 
 
 def _add_noise(image: np.ndarray, deviation: float, rng: np.random.Generator) -> np.ndarray:
-    """Gaussian noise, cut at random from a fixed pool: drawing it afresh would cost more than all the rest."""
+    """Gaussian noise, cut at random from a fixed pool: drawing it afresh costs more than all the rest."""
     pool, result = _noise_pool(), np.empty_like(image)
     for top in range(0, image.shape[0], _NOISE_TILE):
         for left in range(0, image.shape[1], _NOISE_TILE):

@@ -9,12 +9,12 @@ from pathlib import Path
 from mmcos.errors import MmcosError
 from mmcos.imaging.pairing import is_hidden, list_images, name_some
 
-IMAGE_FOLDER = re.compile(r'(duts-t[re]-|jpeg)?(images?|imgs?)|img_dir|original|frames|degraded', re.I)
+IMAGE_FOLDER = re.compile(r'(duts-t[re]-|jpeg)?(images?|imgs?)|photos|img_dir|original|frames|degraded', re.I)
 MASK_FOLDER = re.compile(
     r'(duts-t[re]-)?masks?|gts?|gt_object|ground[ _-]?truths?|labels?|annotations?|ann_dir', re.I
 )
 SCRIBBLE_FOLDER = re.compile('scribbles?', re.I)
-_CLEAN_FOLDER = re.compile('clean', re.I)
+CLEAN_FOLDER = re.compile('clean', re.I)
 _SET = '([ _-]?(data)?(set)?)'
 _SPLITS = {
     'train': re.compile(f'train(ing|val)?{_SET}|duts-tr', re.I),
@@ -51,7 +51,7 @@ def lies_in_test_split(root: Path) -> bool:
         split_of(parent.name) == 'test'
         and (
             parent.name.lower() not in ('test', 'testing')
-            or any(split_of(sibling.name) == 'train' for sibling in _subfolders(parent.parent))
+            or any(split_of(sibling.name) == 'train' for sibling in subfolders(parent.parent))
         )
         for parent in root.parents[:2]
     )
@@ -68,17 +68,17 @@ def discover_mixed(root: Path, parts: tuple[str, ...] = ()) -> list[Source]:
         return []
     found = [Source(parts, split_of(*parts), root, root)] if list_images(root) else []
     if len(parts) < _MAX_DEPTH:
-        for child in _subfolders(root):
+        for child in subfolders(root):
             found += discover_mixed(child, (*parts, child.name))
     return found
 
 
 def _paired(folder: Path, parts: tuple[str, ...], mask_folder: re.Pattern[str]) -> Iterator[Source]:
-    children = _subfolders(folder)
+    children = subfolders(folder)
     images, masks = _pick(children, IMAGE_FOLDER), _pick(children, mask_folder)
     if images and masks:
-        clean = _pick(children, _CLEAN_FOLDER)
-        divisions = [child for child in _subfolders(images) if split_of(child.name)]
+        clean = _pick(children, CLEAN_FOLDER)
+        divisions = [child for child in subfolders(images) if split_of(child.name)]
         for division in divisions:
             own = _same_split(masks, division)
             own_clean = clean and (_same_split(clean, division) or clean)
@@ -92,9 +92,9 @@ def _paired(folder: Path, parts: tuple[str, ...], mask_folder: re.Pattern[str]) 
             yield from _paired(child, (*parts, child.name), mask_folder)
 
 
-def _subfolders(folder: Path) -> list[Path]:
+def subfolders(folder: Path) -> list[Path]:
     names = [entry.name for entry in os.scandir(folder) if entry.is_dir() and not is_hidden(entry.name)]
-    return [folder / name for name in sorted(names)]
+    return [folder / name for name in sorted(names) if name != 'work_dirs']  # our own pictures are not data
 
 
 def _pick(folders: list[Path], pattern: re.Pattern[str]) -> Path | None:
@@ -107,4 +107,4 @@ def _pick(folders: list[Path], pattern: re.Pattern[str]) -> Path | None:
 
 
 def _same_split(folder: Path, division: Path) -> Path | None:
-    return next((sub for sub in _subfolders(folder) if split_of(sub.name) == split_of(division.name)), None)
+    return next((sub for sub in subfolders(folder) if split_of(sub.name) == split_of(division.name)), None)

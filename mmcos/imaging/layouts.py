@@ -1,26 +1,13 @@
 """A task's training or test sets, found in a download that nobody has renamed."""
 
-import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.benchmarks import TASKS, TEST_ONLY
-from mmcos.imaging.discovery import (
-    IMAGE_FOLDER,
-    SCRIBBLE_FOLDER,
-    Source,
-    discover,
-    discover_mixed,
-    lies_in_test_split,
-    split_of,
-)
+from mmcos.imaging.benchmarks import BUNDLES, TASKS
+from mmcos.imaging.discovery import Source
+from mmcos.imaging.naming import folder_name, named_sources
 from mmcos.imaging.pairing import Pairing, name_some, pair_folders
-
-_KNOWN = {name.lower(): name for task in TASKS.values() for name in (*task.train, *task.test)}
-_BUNDLES = ('TrainDataset', 'TrainValDataset')
-_VERSION = re.compile(r'[-_ ]v\.?\d.*', re.I)
 
 
 class NoDataError(MmcosError):
@@ -36,16 +23,17 @@ def find_sets(root: str | Path, task: str, split: str) -> dict[str, Pairing]:
         raise NoDataError(
             "CDS2K is for testing only: train with the task 'cod', or 'custom' on your own defects"
         )
-    sources = _sources(root, task, scribble=(task, split) == ('scribble', 'train'))
+    sources = named_sources(root, task, scribble=(task, split) == ('scribble', 'train'))
     chosen = _choose(sources, split)
     found = [(name, source, _pair(source)) for name, source in chosen]
     if not any(pairing.pairs for _, _, pairing in found):
         raise NoDataError(_nothing_found(root, task, split, sources, [pairing for _, _, pairing in found]))
-    if task == 'custom' and len(found) > 1 and all(source.split in (None, 'train') for _, source in chosen):
-        # Subfolders of a user's set are kinds of image, and one may hold no object at all.
-        return {_root_name(root): _merge([(source, pairing) for _, source, pairing in found])}
     names = [name for name, _ in chosen]
-    if len(set(names)) < len(names) or (len(names) > 1 and set(names) & set(_BUNDLES)):
+    published = set(names) <= set(TASKS['cod'].train)
+    if task == 'custom' and len(names) > 1 and chosen[0][1].split in (None, 'train') and not published:
+        # Subfolders of a user's set are kinds of image, and one may hold no object at all.
+        return {folder_name(root): _merge([(source, pairing) for _, source, pairing in found])}
+    if len(set(names)) < len(names) or (len(names) > 1 and set(names) & set(BUNDLES)):
         folders = name_some(source.images for _, source in chosen)
         raise MmcosError(f'{root} holds more than one copy of a set ({folders}); point at one download')
     return {name: pairing for name, _, pairing in found if pairing.pairs or pairing.orphans}
@@ -53,12 +41,12 @@ def find_sets(root: str | Path, task: str, split: str) -> dict[str, Pairing]:
 
 def is_undivided(root: str | Path, task: str) -> bool:
     """Whether the same images come back for training and for testing."""
-    sources = _sources(Path(root), task)
+    sources = named_sources(Path(root), task)
     return bool(sources) and all(source.split is None for _, source in sources)
 
 
 def notices(root: str | Path, task: str, split: str, sets: dict[str, Pairing]) -> list[str]:
-    """What a user should know before trusting a score: absent test sets, wrong counts and spare masks."""
+    """What a user should know before trusting a score: absent sets, wrong counts and unused files."""
     found = []
     if split == 'test' and (absent := [name for name in TASKS[task].test if name not in sets]):
         found.append(f'Test sets that are not in {root} are skipped: {", ".join(absent)}.')
@@ -68,8 +56,12 @@ def notices(root: str | Path, task: str, split: str, sets: dict[str, Pairing]) -
         if sizes and len(pairing.pairs) not in sizes:
             published = ' or '.join(f'{size:,}' for size in sizes)
             found.append(
-                f'{name} has {len(pairing.pairs):,} pairs to {split} on, but the published set has {published}.'
+                f'{name} has {len(pairing.pairs):,} {split} pairs; the published set has {published}.'
             )
+    sources = named_sources(Path(root), task)
+    used = _choose(sources, 'train') + _choose(sources, 'test')
+    if unused := [source.images for name, source in sources if (name, source) not in used]:
+        found.append(f'Neither training nor testing uses {name_some(unused)}.')
     return found + spare_mask_notices(sets)
 
 
@@ -81,27 +73,6 @@ def spare_mask_notices(sets: dict[str, Pairing]) -> list[str]:
     ]
 
 
-def _sources(root: Path, task: str, scribble: bool = False) -> list[tuple[str, Source]]:
-    """Every source below the root, named, and with all that is known of its split."""
-    if task not in TASKS:
-        raise MmcosError(f'unknown task {task!r}; choose from {", ".join(TASKS)}')
-    sources = discover(root, SCRIBBLE_FOLDER) if scribble else discover(root) or discover_mixed(root)
-    all_test = task == 'defect' or lies_in_test_split(root)
-    named = []
-    for source in sources:
-        if task == 'defect' and 'negative' in map(str.lower, source.parts):
-            continue
-        name = _name(root, task, source, scribble)
-        if all_test or name in TEST_ONLY or (source.split is None and name in TASKS[task].test):
-            source = replace(source, split='test')
-        named.append((name, source))
-    own = {*TASKS[task].train, *TASKS[task].test}
-    if any(name in own and name not in _BUNDLES for name, _ in named):
-        # One folder may hold the downloads of several tasks.
-        named = [(name, source) for name, source in named if name in own or name.lower() not in _KNOWN]
-    return named
-
-
 def _choose(sources: list[tuple[str, Source]], split: str) -> list[tuple[str, Source]]:
     present = {source.split for _, source in sources}
     if split == 'train':
@@ -111,34 +82,6 @@ def _choose(sources: list[tuple[str, Source]], split: str) -> list[tuple[str, So
     else:
         wanted = None
     return [(name, source) for name, source in sources if source.split == wanted]
-
-
-def _name(root: Path, task: str, source: Source, scribble: bool) -> str:
-    root_name = _root_name(root)
-    parts = [
-        part
-        for part in source.parts
-        if part.lower() in _KNOWN
-        or not (split_of(part) or IMAGE_FOLDER.fullmatch(part) or part == 'Positive')
-    ]
-    name = parts[-1] if parts else root_name
-    if scribble:
-        return 'S-COD'
-    if known := _KNOWN.get(_VERSION.sub('', name).lower()):
-        return known
-    if source.split and source.masks.name == 'GT_Object':
-        return 'COD10K'
-    if not parts and source.shares_masks and task == 'cod':
-        return 'CAMO'
-    if not parts and source.split and task == 'glass':
-        return 'GDD'
-    if task == 'defect' and ('Positive' in (root_name, *source.parts) or source.masks.name == 'GroundTruth'):
-        return 'CDS2K'
-    return name
-
-
-def _root_name(root: Path) -> str:
-    return os.path.basename(os.path.abspath(root))
 
 
 def _pair(source: Source) -> Pairing:

@@ -1,7 +1,7 @@
 """A generated camouflage set, for the demo and for tests.
 
-Object and background share their colours and their grey levels. Only the pattern differs: the background is
-striped, and the object is mottled.
+Object and background share their colours and their grey levels. Only the pattern differs: broad ripples
+run across the background, and narrower stripes run down the object.
 """
 
 from pathlib import Path
@@ -39,13 +39,11 @@ def camouflage_pair(size: int, rng: np.random.Generator) -> tuple[np.ndarray, np
     """A uint8 RGB image and its boolean mask, both `size` pixels square."""
     y, x = (np.mgrid[:size, :size].astype(np.float32) + 0.5) / size
     mask = _outline(x, y, rng)
-    # Coarse enough to outlast a threefold reduction at 64 px.
-    cycles = rng.uniform(7.5, 9)
-    angle = rng.uniform(0, np.pi)
-    stripes = _wave(x, y, angle, cycles, rng) + 0.12 * _clouds(size, 12, rng)
-    spots = np.sum([_wave(x, y, angle + turn * np.pi / 3, cycles, rng) for turn in (0.5, 1.5, 2.5)], axis=0)
+    # Both are coarse enough to outlast a threefold reduction at 64 px.
+    ripples = _wave(x, y, np.pi / 2 + rng.uniform(-0.35, 0.35), rng.uniform(5, 6.5), rng)
+    stripes = _wave(x, y, rng.uniform(-0.35, 0.35), rng.uniform(7, 8.5), rng)
     pattern = np.empty_like(x)
-    for region, texture in ((~mask, stripes), (mask, spots)):
+    for region, texture in ((~mask, ripples), (mask, stripes)):
         # Ranking gives both regions the same histogram, so no colour threshold can tell them apart.
         pattern[region] = np.linspace(0, 1, region.sum())[texture[region].argsort().argsort()]
     pattern = cv2.GaussianBlur(pattern, (0, 0), size / 200) + 0.05 * _clouds(size, 4, rng)
@@ -65,7 +63,8 @@ def _outline(x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarr
 
 def _wave(x: np.ndarray, y: np.ndarray, angle: float, cycles: float, rng: np.random.Generator) -> np.ndarray:
     along = x * np.cos(angle) + y * np.sin(angle)
-    return np.sin(2 * np.pi * (cycles * along + rng.random()) + 0.7 * _clouds(len(x), 4, rng))
+    phase = 2 * np.pi * (cycles * along + rng.random()) + 1.1 * _clouds(len(x), 5, rng)
+    return np.sin(phase) + 0.2 * _clouds(len(x), 20, rng)
 
 
 def _clouds(size: int, cells: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,12 +1,15 @@
 """Saving pictures, whole or not at all."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
+from mmcos.imaging.decoding import ORIENTATION_TAG, upright
 
 # OpenCV's defaults are already its fastest PNG, and lossless WebP.
 _OPTIONS: dict[str, list[int]] = {
@@ -17,6 +20,12 @@ _OPTIONS: dict[str, list[int]] = {
     '.tif': [],
     '.tiff': [],
     '.webp': [],
+}
+_PHOTO_OPTIONS: dict[str, dict[str, Any]] = {
+    'JPEG': {'quality': 95, 'subsampling': '4:4:4'},
+    'AVIF': {'quality': 95, 'subsampling': '4:4:4'},
+    'PNG': {'compress_level': 1},
+    'WEBP': {'lossless': True},
 }
 
 
@@ -37,3 +46,18 @@ def write_image(path: str | Path, array: np.ndarray) -> None:
         raise MmcosError(f'cannot write {path}: {suffix} cannot hold {array.shape[1]} x {array.shape[0]} px')
     with atomic_path(path) as partial:
         partial.write_bytes(data.tobytes())
+
+
+def write_photo(path: Path, image: np.ndarray, orientation: int) -> None:
+    """Save upright RGB in any readable format, stored turned as the EXIF `orientation` says.
+
+    A copy that is stored like its source still fits a mask that was drawn on the stored pixels.
+    """
+    photo = Image.fromarray(upright(image, {6: 8, 8: 6}.get(orientation, orientation)))
+    kind = Image.registered_extensions()[path.suffix.lower()]
+    options: dict[str, Any] = dict(_PHOTO_OPTIONS.get(kind, {}))
+    if orientation != 1:
+        options['exif'] = Image.Exif()
+        options['exif'][ORIENTATION_TAG] = orientation
+    with atomic_path(path) as partial:
+        photo.save(partial, kind, **options)

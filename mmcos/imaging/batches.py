@@ -1,0 +1,37 @@
+"""Working through many files on a few threads."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from mmcos.errors import MmcosError
+
+Item = TypeVar('Item')
+Result = TypeVar('Result')
+# Codecs release the GIL. More threads would only hold more large photos in memory at once.
+_MAX_THREADS = 4
+_BATCH = 256
+
+
+def map_files(
+    work: Callable[[Item], Result], items: Sequence[Item], label: str
+) -> Iterator[Result | MmcosError]:
+    """Each item's result in order, or its error, so that one bad file does not hide the next."""
+
+    def attempt(item: Item) -> Result | MmcosError:
+        try:
+            return work(item)
+        except MmcosError as error:
+            return MmcosError(str(error))  # without the traceback, which holds the pixels
+
+    with (
+        ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool,
+        tqdm(total=len(items), desc=label, unit='file', leave=False, disable=None) as progress,
+    ):
+        for start in range(0, len(items), _BATCH):
+            for result in pool.map(attempt, items[start : start + _BATCH]):
+                progress.update()
+                yield result
