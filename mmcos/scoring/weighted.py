@@ -75,8 +75,10 @@ def _distance_to(mask: np.ndarray) -> np.ndarray:
 def _misses(prediction: np.ndarray, mask: np.ndarray, distance: np.ndarray, values: np.ndarray) -> float:
     """The error summed over the object, each pixel's lowered to its neighbourhood's where that is less."""
     # The padding keeps every offset inside the array.
-    inside = cv2.copyMakeBorder(mask, *[_SEARCH] * 4, cv2.BORDER_CONSTANT, value=0)
-    levels = cv2.copyMakeBorder(prediction, *[_SEARCH] * 4, cv2.BORDER_CONSTANT, value=0)
+    inside, levels = (
+        cv2.copyMakeBorder(array, _SEARCH, _SEARCH, _SEARCH, _SEARCH, cv2.BORDER_CONSTANT)
+        for array in (mask, prediction)
+    )
     stride = inside.shape[1]
 
     # Background takes the error of the nearest object pixel, but the blur sees only this rim of it.

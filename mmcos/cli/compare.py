@@ -1,0 +1,62 @@
+"""`mmcos compare`: tables, curves, intervals and a report for several methods."""
+
+import argparse
+import os
+from pathlib import Path
+
+from mmcos.apis.compare import DEFAULT_MEASURES, compare
+from mmcos.errors import MmcosError
+from mmcos.scoring.measures import MEASURES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add('methods', nargs='+', metavar='[NAME=]DIR', help="a method's maps, as DIR/<dataset>/<name>.png")
+    add('--data-root', type=Path, required=True, metavar='DIR', help='the download with the test sets')
+    add('--out', type=Path, required=True, metavar='DIR', help='where the tables and the report go')
+    add('--datasets', nargs='+', default=(), metavar='NAME', help='default: each test set that has maps')
+    add(
+        '--measures',
+        nargs='+',
+        choices=MEASURES,
+        default=DEFAULT_MEASURES,
+        metavar='KEY',
+        help='columns of the tables, from %(choices)s; the first ranks the worst cases '
+        f'(default: {" ".join(DEFAULT_MEASURES)})',
+    )
+    add(
+        '--baseline', metavar='NAME', help='the method that the others are measured from (default: the first)'
+    )
+    add('--worst', type=int, default=5, metavar='N', help='cases shown per method and set (default: 5)')
+    add('--seed', type=int, default=0, metavar='N', help='for the bootstrap (default: 0)')
+    add('--workers', type=int, metavar='N', help='images scored at once (default: one per core)')
+
+
+def run(args: argparse.Namespace) -> None:
+    if min(args.worst, args.seed) < 0:
+        raise MmcosError('--worst and --seed cannot be negative')
+    table = compare(
+        _name_methods(args.methods),
+        args.data_root,
+        args.out,
+        datasets=args.datasets,
+        measures=args.measures,
+        baseline=args.baseline,
+        worst=args.worst,
+        seed=args.seed,
+        workers=args.workers,
+    )
+    print(f'{table}\nReport: {args.out / "report.html"}')
+
+
+def _name_methods(arguments: list[str]) -> dict[str, Path]:
+    methods: dict[str, Path] = {}
+    for argument in arguments:
+        name, _, folder = argument.partition('=')
+        # A folder may have `=` in its own name, as in `lr=1e-4`.
+        if not (name and folder) or os.path.isdir(argument):
+            name, folder = os.path.basename(os.path.abspath(argument)), argument
+        if name in methods:
+            raise MmcosError(f'{methods[name]} and {folder} are both called {name!r}; name them as NAME=DIR')
+        methods[name] = Path(folder).expanduser()
+    return methods

@@ -1,0 +1,234 @@
+import base64
+import csv
+import html
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmcos.cli import main
+from tests.scoring.samples import blobs, noisy, reference_scores, save
+
+ODD = r'@<i>R&D_50%|$\x$'
+CRABS = [f'COD10K-CAM-1-Aquatic-3-Crab-{number}' for number in range(10, 26)]
+OWLS = [f'COD10K-CAM-3-Flying-65-Owl-{number}' for number in range(30, 36)]
+SETS = {'CAMO': ['<b>"x"', 'plain', 'void'], 'COD10K': CRABS + OWLS}
+
+
+def read_csv(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def table_rows(page):
+    rows = re.findall(r'<tr>(.*?)</tr>', page, re.S)
+    return [html.unescape(re.sub('<[^>]*>', ' ', row)).split() for row in rows]
+
+
+@pytest.fixture(scope='module')
+def study(tmp_path_factory):
+    """A folder with data, two methods' maps and their comparison; and the arrays behind them."""
+    root = tmp_path_factory.mktemp('study')
+    rng = np.random.default_rng(0)
+    arrays = {}
+    for dataset, names in SETS.items():
+        for name in names:
+            mask = blobs(rng, (48, 64)) & (name != 'void')
+            save(
+                root / f'data/TestDataset/{dataset}/Imgs/{name}.jpg', np.full((48, 64, 3), (0, 0, 255), 'u1')
+            )
+            save(root / f'data/TestDataset/{dataset}/GT/{name}.png', mask)
+            for method, noise in (('rough', 70), ('fine', 5)):
+                prediction = noisy(rng, ~mask if (method, name) == ('rough', OWLS[2]) else mask, noise)
+                save(root / method / dataset / f'{name}.png', prediction)
+                arrays.setdefault((dataset, method), {})[name] = prediction, mask
+    options = ['--data-root', str(root / 'data'), '--out', str(root / 'out'), '--worst', '2']
+    assert main(['compare', str(root / 'rough'), f'{ODD}={root / "fine"}', *options]) == 0
+    return root, arrays
+
+
+@pytest.fixture
+def copy(study, tmp_path, monkeypatch):
+    shutil.copytree(study[0], tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns('out'))
+    monkeypatch.chdir(tmp_path)
+
+
+def compare(arguments):
+    return main(['compare', '--data-root', 'data', '--out', 'out', *arguments.split()])
+
+
+def test_csv_scores_and_curves_match_pysodmetrics(study):
+    root, arrays = study
+    rows, points = read_csv(root / 'out/table.csv'), read_csv(root / 'out/curves.csv')
+    assert [row['method'] for row in rows] == ['rough', f"'{ODD}"] * 2
+    for index, (row, pairs) in enumerate(zip(rows, arrays.values())):
+        values, curves = reference_scores([pair for pair in pairs.values() if pair[1].any()])
+        assert {name: float(row[name]) for name in values} == pytest.approx(values, abs=1e-6)
+        own = points[256 * index : 256 * (index + 1)]
+        found = [[float(point[name]) for point in own] for name in ('precision', 'recall', 'f', 'e')]
+        np.testing.assert_allclose(found, curves, atol=1e-6)
+    assert [row['false_alarm_rate'] for row in rows] == ['1.0', '0.0', '', '']
+    assert not rows[2]['best']
+    assert {'s_measure', 'mae', 'dice'} <= set(rows[3]['best'].split())
+    assert (root / 'out/curves.pdf').read_bytes().startswith(b'%PDF')
+
+
+def test_markdown_and_latex_mark_the_best_and_keep_names_as_text(study):
+    out = study[0] / 'out'
+    best = f'{float(read_csv(out / "table.csv")[3]["mae"]):.3f}'
+    markdown, latex = (out / 'table.md').read_text(), (out / 'table.tex').read_text()
+    assert f'**{best}**' in markdown
+    assert r'@\<i\>R\&D_50%\|\$\\x\$' in markdown
+    assert 'CAMO (3 images, 1 with no object' in markdown
+    rough, fine = (line.split(' & ') for line in latex.splitlines()[-4:-2])
+    assert fine[0] == r'@\textless{}i\textgreater{}R\&D\_50\%\textbar{}\$\textbackslash{}x\$'
+    assert fine[-1] == rf'\textbf{{{best}}} \\'
+    assert len(rough) == len(fine) == 10
+    assert 'textbf' not in ''.join(rough)
+
+
+def test_intervals_cover_every_measure(study):
+    out = study[0] / 'out'
+    rough, fine = read_csv(out / 'table.csv')[2:]
+    intervals = {row['measure']: row for row in read_csv(out / 'intervals.csv') if row['dataset'] == 'COD10K'}
+    assert len(intervals) == 14
+    for measure, row in intervals.items():
+        assert float(row['difference']) == pytest.approx(float(fine[measure]) - float(rough[measure]))
+        assert float(row['low']) < float(row['difference']) < float(row['high'])
+    assert intervals['dice']['verdict'] == intervals['mae']['verdict'] == 'better'
+
+
+def test_the_report_scores_each_class_and_size(study):
+    root, arrays = study
+    rows = table_rows((root / 'out/report.html').read_text())
+    pairs = arrays['COD10K', 'rough']
+    groups = {
+        'Flying: Owl': [pairs[name] for name in OWLS],
+        'Aquatic': [pairs[name] for name in CRABS],
+        '5% to 20%': [pair for pair in pairs.values() if 0.05 <= pair[1].mean() < 0.2],
+    }
+    for name, members in groups.items():
+        values, _ = reference_scores(members)
+        scores = [f'{values[key]:.3f}' for key in ('s_measure', 'weighted_f', 'e_mean', 'mae')]
+        assert [*name.split(), str(len(members)), 'rough', *scores] in rows
+
+
+def test_the_report_shows_the_worst_case_first(study):
+    root, arrays = study
+    page = (root / 'out/report.html').read_text()
+    figure = re.search('<figure>.*?</figure>', page.split('id="set-2"')[1], re.S)[0]
+    assert OWLS[2] in figure
+    image, truth, _, error = (
+        cv2.imdecode(np.frombuffer(base64.b64decode(data), np.uint8), cv2.IMREAD_COLOR).astype(int)
+        for data in re.findall('base64,([^"]+)', figure)
+    )
+    mask = arrays['COD10K', 'rough'][OWLS[2]][1]
+    assert image.mean(axis=(0, 1)) == pytest.approx((0, 0, 255), abs=5)
+    np.testing.assert_array_equal(truth[..., 0] > 128, mask)
+    blueness = error[..., 0] - error[..., 2]
+    assert blueness[mask].mean() > 50 > -50 > blueness[~mask].mean()
+
+
+def test_the_report_is_self_contained_and_keeps_names_as_text(study):
+    page = (study[0] / 'out/report.html').read_text()
+    assert all(link.startswith(('data:', '#')) for link in re.findall('(?:src|href)="([^"]*)', page))
+    assert not re.search('<(i|b|script|link)[ >]', page)
+    assert ODD in html.unescape(page)
+    assert SETS['CAMO'][0] in html.unescape(page)
+
+
+@pytest.mark.slow
+def test_the_report_works_in_a_browser(study, tmp_path):
+    browser = shutil.which('chromium') or shutil.which('chromium-browser') or pytest.skip('needs chromium')
+    # The page allows no scripts, so another page looks at it through a frame.
+    probe = """<iframe src="%s" width="400" onload="const page = this.contentDocument;
+        document.body.textContent = JSON.stringify({
+            widths: [...page.images].map(image => image.naturalWidth),
+            methods: [...page.querySelectorAll('#scores tbody th')].map(cell => cell.innerText),
+            weight: getComputedStyle(page.querySelector('.best')).fontWeight,
+            injected: page.querySelectorAll('i, b').length,
+            overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth})"></iframe>"""
+    (tmp_path / 'probe.html').write_text(probe % (study[0] / 'out/report.html').as_uri())
+    options = [
+        '--headless',
+        '--no-sandbox',
+        '--disable-background-networking',
+        '--allow-file-access-from-files',
+    ]
+    command = [
+        browser,
+        *options,
+        f'--user-data-dir={tmp_path}',
+        '--dump-dom',
+        (tmp_path / 'probe.html').as_uri(),
+    ]
+    dom = subprocess.check_output(command, text=True, timeout=120)
+    seen = json.loads(html.unescape(re.search('<body>(.*)</body>', dom, re.S)[1]))
+    widths = seen.pop('widths')
+    assert len(widths) == 2 * (1 + 2 * 2 * 4)
+    assert min(widths) > 0
+    assert seen == {'methods': ['rough', ODD], 'weight': '700', 'injected': 0, 'overflow': 0}
+
+
+def test_one_method_in_a_flat_folder_with_chosen_measures(copy, capsys):
+    Path('fine/CAMO').rename('lr=0.1')
+    assert compare('lr=0.1 --datasets CAMO --measures dice ber') == 0
+    assert '|Method|Dice↑|BER↓|falsealarms↓|' in capsys.readouterr().out.replace(' ', '')
+    assert [row['method'] for row in read_csv(Path('out/table.csv'))] == ['lr=0.1']
+
+
+def test_a_set_of_empty_scenes_has_false_alarms_only(copy, capsys):
+    for name in SETS['CAMO']:
+        save(Path(f'data/TestDataset/CAMO/GT/{name}.png'), np.zeros((48, 64), bool))
+    for method in ('rough', 'fine'):
+        shutil.rmtree(f'{method}/COD10K')
+    assert compare('rough fine') == 0
+    output = capsys.readouterr()
+    assert '|Method|falsealarms↓|' in output.out.replace(' ', '')
+    assert 'skipped: COD10K' in output.err
+
+
+def test_a_set_named_by_its_task_is_found_and_masks_turn_with_their_photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mask = blobs(np.random.default_rng(0), (30, 50))
+    save(Path('data/test/mask/a.png'), mask)
+    save(Path('method/GDD/a.png'), np.rot90(mask, -1))
+    exif = Image.Exif()
+    exif[274] = 6
+    Path('data/test/image').mkdir()
+    Image.new('RGB', (50, 30)).save('data/test/image/a.jpg', exif=exif)
+    assert compare('method') == 0
+    (row,) = read_csv(Path('out/table.csv'))
+    assert (row['dataset'], row['dice']) == ('GDD', '1.0')
+
+
+@pytest.mark.parametrize(
+    ('removed', 'arguments', 'message'),
+    [
+        (
+            'fine/CAMO/plain.png',
+            'rough fine',
+            'fine/CAMO has no prediction for data/TestDataset/CAMO/Imgs/plain',
+        ),
+        ('data/TestDataset/CAMO/GT/plain.png', 'rough', 'no mask for data/TestDataset/CAMO/Imgs/plain'),
+        ('fine/CAMO', 'rough fine', 'fine has no folder CAMO'),
+        ('data/TestDataset', 'rough', 'no test data in data'),
+        ('', 'rough absent', 'absent is not a folder'),
+        ('', 'rough rough=fine', 'NAME=DIR'),
+        ('', 'rough fine --baseline other', 'rough, fine'),
+        ('', 'rough --datasets NC4K', 'CAMO, COD10K'),
+        ('', 'rough --worst -1', 'negative'),
+        ('', 'rough --out data/TestDataset/CAMO/GT', 'another folder'),
+    ],
+)
+def test_mistakes_are_named_before_anything_is_written(copy, capsys, removed, arguments, message):
+    if removed:
+        Path(removed).rename('.gone')
+    assert compare(arguments) == 1
+    assert message in capsys.readouterr().err
+    assert not Path('out').exists()

@@ -1,0 +1,43 @@
+import csv
+
+import pytest
+from PIL import Image
+
+from mmcos.errors import MmcosError
+from mmcos.scoring import severity
+
+ODD = r'=a|$\nonsense$'
+ROWS = [
+    {'model': model, 'dataset': 'CAMO', 'degradation': degradation, 'level': level, 'dice': dice, **extra}
+    for model, degradation, level, dice, extra in [
+        ('nun', 'haze', 'heavy', 0.6, {'psnr': 21.5}),
+        ('nun', 'clean', 'none', 0.9, {}),
+        ('nun', 'haze', 'light', 0.8, {}),
+        (ODD, 'haze', 'medium', 0.5, {}),
+    ]
+]
+
+
+def test_tables_hold_each_score_under_its_severity(tmp_path):
+    table, markdown, plot = severity.write_robustness(ROWS, tmp_path / 'new', 'dice')
+    rows = list(csv.DictReader(table.read_text().splitlines()))
+    assert [(row['dice'], row['psnr']) for row in rows[:2]] == [('0.6', '21.5'), ('0.9', '')]
+    assert rows[-1]['model'] == f"'{ODD}"
+    lines = markdown.read_text().replace(' ', '').splitlines()
+    assert lines[-2:] == [
+        '|CAMO|haze|nun|0.900|0.800|-|0.600|',
+        r'|CAMO|haze|=a\|\$\\nonsense\$|-|-|0.500|-|',
+    ]
+    Image.open(plot).verify()
+
+
+def test_the_plot_starts_from_the_clean_score(tmp_path, monkeypatch):
+    monkeypatch.setattr(severity, 'write_plot', lambda path, grid, share_y: grid)
+    ((panel,),) = severity.write_robustness(ROWS, tmp_path, 'dice')[-1]
+    assert panel.lines == {'nun': ([0, 1, 3], [0.9, 0.8, 0.6]), ODD: ([2], [0.5])}
+
+
+def test_an_unknown_metric_is_named_and_the_scores_are_kept(tmp_path):
+    with pytest.raises(MmcosError, match="'dise'.*dice, psnr"):
+        severity.write_robustness(ROWS, tmp_path, 'dise')
+    assert (tmp_path / 'robustness.csv').exists()
