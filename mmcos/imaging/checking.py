@@ -123,7 +123,8 @@ def _whole_header(path: Path) -> tuple[Header, tuple[int, int]]:
 def _sample_masks(
     name: str, pairs: list[Pair], seen: dict[Path, Headers], share: float, scribble: bool
 ) -> list[str]:
-    faults, pixels, has_foreground = [], 0, False
+    faults: list[str] = []
+    pixels, has_foreground = 0, False
     for count, index in enumerate(np.random.default_rng(0).permutation(len(pairs))):
         spent = pixels > share * _DECODED_PIXELS or count >= share * _DECODED_MASKS
         # Objects may be rare, so the search for the first one goes on past the budget.

@@ -122,7 +122,7 @@ def _separate(files: _Index) -> tuple[_Index, _Index]:
 
 
 def _match(images: _Index, partners: _Index, kind: str) -> dict[str, Path]:
-    loose = defaultdict(list)
+    loose: _Index = defaultdict(list)
     for name, paths in partners.items():
         if name not in images:
             for key in {name.casefold(), _bare(name)}:

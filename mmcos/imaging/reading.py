@@ -78,7 +78,7 @@ def _colours(decoded: Decoded, name: str) -> np.ndarray:
     pixels = decoded.pixels if decoded.palette is None else decoded.palette[:, :3][decoded.pixels]
     if pixels.ndim == 3:
         pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
-    return np.require(upright(to_8_bit(pixels, name), decoded.orientation), requirements='CW')
+    return np.require(upright(to_8_bit(pixels, name), decoded.orientation), requirements=['C', 'W'])
 
 
 def _rgb(decoded: Decoded, name: str) -> np.ndarray:

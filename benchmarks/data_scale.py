@@ -1,0 +1,102 @@
+"""How start-up grows with a dataset, and what one image costs.
+
+python benchmarks/data_scale.py [--pairs 5000 40000] [--photos DIR]
+
+Times are CPU time on one thread, with the files in the page cache.
+"""
+
+import argparse
+import io
+import multiprocessing
+import resource
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mmcos.imaging.checking import quick_check
+from mmcos.imaging.degradations import LEVELS, PRESETS, degrade, rng_for
+from mmcos.imaging.layouts import find_sets
+from mmcos.imaging.masks import read_mask
+from mmcos.imaging.reading import read_image
+from mmcos.imaging.synthetic import camouflage_pair
+
+SIZE = (352, 352)
+
+
+def write_pairs(root: Path, count: int) -> None:
+    image, mask = camouflage_pair(96, np.random.default_rng(0))
+    jpeg, png = io.BytesIO(), io.BytesIO()
+    Image.fromarray(image).save(jpeg, 'JPEG')
+    Image.fromarray(mask).convert('L').save(png, 'PNG')
+    (root / 'images').mkdir()
+    (root / 'masks').mkdir()
+    for index in range(count):
+        # A few bytes after the picture keep the files from being duplicates.
+        (root / 'images' / f'{index}.jpg').write_bytes(jpeg.getvalue() + b'%08d' % index)
+        (root / 'masks' / f'{index}.png').write_bytes(png.getvalue())
+
+
+def start_up(root: Path) -> str:
+    start = time.process_time()
+    sets = find_sets(root, 'custom', 'train')
+    paired = time.process_time()
+    quick_check(sets)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return f'{paired - start:.2f} s | {time.process_time() - paired:.2f} s | {peak:.0f} MiB'
+
+
+def milliseconds(work: Callable[[Any], object], items: Sequence[Any]) -> float:
+    """Per item, in the best of five passes."""
+    passes = []
+    for _ in range(5):
+        start = time.process_time()
+        for item in items:
+            work(item)
+        passes.append(time.process_time() - start)
+    return 1000 * min(passes) / len(items)
+
+
+def per_image(root: Path) -> None:
+    pairs = [pair for pairing in find_sets(root, 'custom', 'train').values() for pair in pairing.pairs][:100]
+    print('\n| Step | Time |\n|---|---|')
+    print(f'| Image, whole | {milliseconds(lambda pair: read_image(pair.image), pairs):.1f} ms |')
+    print(f'| Image, for 352 px | {milliseconds(lambda pair: read_image(pair.image, SIZE), pairs):.1f} ms |')
+    print(f'| Mask | {milliseconds(lambda pair: read_mask(pair.mask, pair.image), pairs):.1f} ms |')
+
+    images = [(p.name, cv2.resize(read_image(p.image), SIZE, interpolation=cv2.INTER_AREA)) for p in pairs]
+    print(f'\n| Preset | {" | ".join(LEVELS)} | Time |\n|---|---|---|---|---|')
+    for preset in PRESETS:
+
+        def run(item: tuple[str, np.ndarray], level: str = 'medium', preset: str = preset) -> np.ndarray:
+            return degrade(item[1], preset, level, rng_for(item[0], 0))
+
+        scores = [np.mean([cv2.PSNR(item[1], run(item, level)) for item in images]) for level in LEVELS]
+        cells = ' | '.join(f'{score:.1f} dB' for score in scores)
+        print(f'| `{preset}` | {cells} | {milliseconds(run, images):.1f} ms |')
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument('--pairs', type=int, nargs='*', default=[5000, 10000, 40000], help='set sizes to try')
+    parser.add_argument('--photos', type=Path, metavar='DIR', help='a real set, for the cost of one image')
+    args = parser.parse_args()
+    cv2.setNumThreads(0)
+    if args.pairs:
+        print('| Pairs | Pairing | Quick check | Peak memory |\n|---|---|---|---|')
+    for count in args.pairs:
+        # A fresh process for each size, so that each has its own peak.
+        with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context('spawn').Pool(1) as pool:
+            write_pairs(Path(folder), count)
+            print(f'| {count:,} | {pool.apply(start_up, (Path(folder),))} |')
+    if args.photos:
+        per_image(args.photos)
+
+
+if __name__ == '__main__':
+    main()

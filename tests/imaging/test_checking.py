@@ -1,0 +1,103 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmcos.errors import MmcosError
+from mmcos.imaging import checking
+from mmcos.imaging.checking import quick_check
+from mmcos.imaging.layouts import find_sets
+from mmcos.imaging.synthetic import write_camouflage_set
+
+
+@pytest.fixture
+def root(tmp_path):
+    write_camouflage_set(tmp_path, train=6, test=0, size=48, seed=0)
+    return tmp_path / 'train'
+
+
+def check(root, **options):
+    return quick_check(find_sets(root, 'custom', 'train'), **options)
+
+
+def test_a_sound_set_with_an_empty_mask_passes(root):
+    Image.new('L', (48, 48)).save(root / 'masks/train-0001.png')
+    assert check(root) == []
+
+
+def test_all_faults_are_named_at_once(root):
+    (root / 'masks/train-0000.png').unlink()
+    Image.new('L', (40, 48)).save(root / 'masks/train-0001.png')
+    (root / 'images/train-0002.png').write_text('<html>')
+    Image.fromarray(np.arange(48 * 48).reshape(48, 48).astype(np.uint8) % 3).save(
+        root / 'masks/train-0003.png'
+    )
+    with pytest.raises(MmcosError) as error:
+        check(root)
+    for fault in (
+        '0000.png has no mask',
+        '0001.png is 40 x 48',
+        '0002.png cannot be read',
+        '0003.png would be',
+    ):
+        assert fault in str(error.value)
+
+
+@pytest.mark.parametrize('suffix', ['.jpg', '.png', '.bmp', '.webp', '.tif'])
+def test_a_cut_off_image_stops_it(root, suffix):
+    source = root / 'images/train-0002.png'
+    image, path = Image.open(source).copy(), source.with_suffix(suffix)
+    source.unlink()
+    image.save(path)
+    whole = path.read_bytes()
+    path.write_bytes(whole + b'a trailer, as cameras append' * 10)
+    assert check(root) == []
+    path.write_bytes(whole[:-200])
+    with pytest.raises(MmcosError, match=f'0002{suffix} cannot be read'):
+        check(root)
+
+
+def test_a_clean_image_of_another_size_stops_it(root):
+    shutil.copytree(root / 'images', root / 'clean')
+    Image.new('RGB', (96, 96)).save(root / 'clean/train-0004.png')
+    with pytest.raises(MmcosError, match='0004.png is 96 x 96'):
+        check(root)
+
+
+@pytest.mark.parametrize('kept', range(6))
+def test_one_object_is_found_beyond_the_sample(root, monkeypatch, kept):
+    monkeypatch.setattr(checking, '_DECODED_MASKS', 1)
+    masks = sorted((root / 'masks').iterdir())
+    for path in masks[:kept] + masks[kept + 1 :]:
+        Image.new('L', (48, 48)).save(path)
+    assert check(root) == []
+    Image.new('L', (48, 48)).save(masks[kept])
+    with pytest.raises(MmcosError, match='no foreground'):
+        check(root)
+
+
+def test_decoding_is_bounded(root, monkeypatch):
+    decoded = []
+    monkeypatch.setattr(checking, '_DECODED_MASKS', 2)
+    monkeypatch.setattr(checking, 'read_mask', lambda *paths: decoded.append(paths) or np.ones(1))
+    check(root)
+    assert len(decoded) == 2
+
+
+def test_duplicates_spares_and_doubtful_rotation_are_only_notices(root, turned):
+    shutil.copy(root / 'images/train-0000.png', root / 'images/train-0001.png')
+    shutil.copy(root / 'masks/train-0000.png', root / 'masks/spare.png')
+    Image.open(root / 'images/train-0002.png').copy().save(root / 'images/train-0002.png', **turned(3))
+    spare, rotation, duplicates = check(root)
+    assert 'spare.png' in spare
+    assert 'EXIF' in rotation and '0002.png' in rotation
+    assert '0000.png = ' in duplicates and '0001.png' in duplicates
+
+
+def test_scribbles_are_read_only_on_request(root):
+    for path in (root / 'masks').iterdir():
+        Image.fromarray(np.tile(np.arange(3, dtype=np.uint8), (48, 16))).save(path)
+    assert check(root, scribble=True) == []
+    with pytest.raises(MmcosError, match='several classes'):
+        check(root)

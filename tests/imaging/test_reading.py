@@ -1,0 +1,185 @@
+import struct
+import subprocess
+import sys
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+from mmcos.errors import MmcosError
+from mmcos.imaging.reading import image_size, read_image, read_map, to_rgb
+from mmcos.imaging.writing import write_image
+
+
+def error(a, b):
+    assert a.shape == b.shape and a.dtype == np.uint8
+    return np.abs(a.astype(int) - b).max()
+
+
+def pillow(mode, **options):
+    return lambda path, rgb: Image.fromarray(rgb).convert(mode).save(path, **options)
+
+
+def tiff(change=lambda rgb: rgb, photometric='rgb', **options):
+    return lambda path, rgb: tifffile.imwrite(path, change(rgb), photometric=photometric, **options)
+
+
+COLOUR_FILES = {
+    'plain.png': (pillow('RGB'), 0),
+    'alpha.png': (pillow('RGBA'), 0),
+    'deep.png': (lambda path, rgb: cv2.imwrite(str(path), rgb[..., ::-1].astype(np.uint16) * 257), 0),
+    'plain.bmp': (pillow('RGB'), 0),
+    'plain.ppm': (pillow('RGB'), 0),
+    'lossless.webp': (pillow('RGB', lossless=True), 0),
+    'plain.avif': (pillow('RGB', quality=100, subsampling='4:4:4'), 5),
+    'a b [1] (蟹).JPG': (pillow('RGB', quality=98), 8),
+    'progressive.jpeg': (pillow('RGB', quality=98, progressive=True), 8),
+    'cmyk.jpg': (pillow('CMYK', quality=98), 8),
+    'really a png.jpg': (pillow('RGB', format='PNG'), 0),
+    'lzw.TIF': (pillow('RGB', compression='tiff_lzw'), 0),
+    'alpha.tif': (pillow('RGBA'), 0),
+    'cmyk.tif': (pillow('CMYK'), 0),
+    'jpeg.tif': (tiff(compression='jpeg'), 8),
+    'planar.tif': (tiff(lambda rgb: rgb.transpose(2, 0, 1), planarconfig='separate'), 0),
+    'deep.tiff': (tiff(lambda rgb: rgb.astype(np.uint16) * 257, byteorder='>'), 0),
+    'float.tif': (tiff(lambda rgb: rgb / np.float32(255)), 0),
+}
+GREY_FILES = {
+    'grey.png': pillow('L'),
+    'alpha.png': pillow('LA'),
+    'palette.gif': pillow('P'),
+    'palette.tif': pillow('P'),
+    'deep.png': lambda path, grey: Image.fromarray(grey.astype(np.uint16) * 257).save(path),
+    'deep.pgm': lambda path, grey: cv2.imwrite(str(path), grey.astype(np.uint16) * 257),
+    'white-is-zero.tif': tiff(lambda grey: 255 - grey, 'miniswhite'),
+}
+
+
+@pytest.mark.parametrize('name', COLOUR_FILES)
+def test_colour_files(tmp_path, photo, name):
+    save, tolerance = COLOUR_FILES[name]
+    save(tmp_path / name, photo)
+    image = read_image(tmp_path / name)
+    assert error(image, photo) <= tolerance
+    assert image.flags.writeable and image.flags.c_contiguous
+    assert image_size(tmp_path / name) == (48, 64)
+
+
+@pytest.mark.parametrize('name', GREY_FILES)
+def test_grey_files_keep_their_levels(tmp_path, photo, name):
+    grey = photo[..., 0] // 2
+    GREY_FILES[name](tmp_path / name, grey)
+    assert error(read_image(tmp_path / name), np.dstack([grey] * 3)) == 0
+    assert error(read_map(tmp_path / name), grey) == 0
+
+
+@pytest.mark.parametrize('suffix', ['.jpg', '.png', '.webp', '.tif'])
+@pytest.mark.parametrize('orientation', range(1, 9))
+def test_orientation_matches_pillows(tmp_path, photo, turned, suffix, orientation):
+    path = tmp_path / f'a{suffix}'
+    Image.fromarray(photo).save(path, **turned(orientation))
+    with Image.open(path) as file:
+        expected = np.asarray(ImageOps.exif_transpose(file))
+    assert error(read_image(path), expected) == 0
+    assert image_size(path) == expected.shape[:2]
+    with Image.open(path) as file:
+        assert error(to_rgb(file), expected) == 0
+
+
+@pytest.mark.parametrize('orientation, at_least, size', [(1, (12, 30), (24, 32)), (6, (16, 12), (16, 12))])
+def test_reduced_decoding_is_never_too_small(tmp_path, photo, turned, orientation, at_least, size):
+    path = tmp_path / 'a.jpg'
+    Image.fromarray(photo).save(path, quality=98, subsampling=0, **turned(orientation))
+    expected = cv2.resize(read_image(path), size[::-1], interpolation=cv2.INTER_AREA)
+    assert error(read_image(path, at_least), expected) <= 4
+
+
+def test_arrays_follow_the_same_rules(photo):
+    rgba = np.dstack([photo, photo[..., :1]])
+    for array in (photo, rgba, photo / 255, photo.astype(np.uint16) * 257, photo.astype(int)):
+        assert error(to_rgb(array), photo) == 0
+    for array in (photo.astype(float), photo.transpose(2, 0, 1), photo[None], photo[:0], photo * np.nan):
+        with pytest.raises(MmcosError, match='image array'):
+            to_rgb(array)
+
+
+@pytest.mark.parametrize('suffix', ['.jpg', '.png', '.bmp', '.webp', '.tif'])
+@pytest.mark.parametrize('kept', [0, 0.1, 0.9])
+def test_a_cut_off_file_is_named(tmp_path, suffix, kept):
+    path = tmp_path / f'cut{suffix}'
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)).save(path)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(MmcosError, match=rf'cut\{suffix} cannot be read'):
+        read_image(path)
+
+
+def test_missing_and_foreign_files_are_named(tmp_path):
+    with pytest.raises(MmcosError, match='gone.png cannot be read: No such file'):
+        read_image(tmp_path / 'gone.png')
+    with pytest.raises(MmcosError, match='a.heic is not of a supported type'):
+        read_image(tmp_path / 'a.heic')
+
+
+def write_black_png(path, height, width):
+    def chunk(kind, data):
+        return struct.pack('>I', len(data)) + kind + data + struct.pack('>I', zlib.crc32(kind + data))
+
+    header = chunk(b'IHDR', struct.pack('>IIBBBBB', width, height, 1, 0, 0, 0, 0))
+    rows = chunk(b'IDAT', zlib.compress(bytes(height * (width // 8 + 1)), 1))
+    path.write_bytes(b'\x89PNG\r\n\x1a\n' + header + rows + chunk(b'IEND', b''))
+
+
+CAPPED = """
+import resource, sys
+import tifffile
+from mmcos.errors import MmcosError
+from mmcos.imaging.masks import read_mask
+from mmcos.imaging.reading import read_image
+used = int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + int(sys.argv[1]) * 2**20,) * 2)
+for path in sys.argv[2:]:
+    for read in (read_image, read_mask):
+        try:
+            print(read(path).shape)
+        except MmcosError as error:
+            print(error)
+"""
+linux = pytest.mark.skipif(sys.platform != 'linux', reason='caps memory as Linux does')
+
+
+def read_capped(megabytes, *paths):
+    command = [sys.executable, '-c', CAPPED, str(megabytes), *paths]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stderr == ''
+    return result.stdout
+
+
+@linux
+def test_oversized_files_are_refused_before_decoding(tmp_path):
+    write_black_png(tmp_path / 'over.png', 16000, 16000)
+    write_black_png(tmp_path / 'far over.png', 24000, 24000)
+    tifffile.imwrite(tmp_path / 'over.tif', shape=(16000, 16000), dtype='uint8')
+    assert read_capped(50, *tmp_path.iterdir()).count('over the limit of 250 megapixels') == 6
+
+
+@linux
+@pytest.mark.slow
+def test_100_megapixels_are_ordinary(tmp_path):
+    Image.new('RGB', (12500, 8000), 'white').save(tmp_path / 'large.jpg')
+    assert read_capped(1536, tmp_path / 'large.jpg') == '(8000, 12500, 3)\n(8000, 12500)\n'
+
+
+@pytest.mark.parametrize('channels', [0, [0, 1, 2], [0, 1, 2, 1]])
+def test_written_files_read_back_in_pillow(tmp_path, photo, channels):
+    path = tmp_path / 'новая папка' / '蟹 [1].png'
+    write_image(path, photo[..., channels])
+    assert np.array_equal(Image.open(path), photo[..., channels])
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_real_tiff_is_read_in_colour(real_data):
+    folder = real_data / 'clinicdb-tiff'
+    assert error(read_image(folder / '1.tif'), np.asarray(Image.open(folder / '1.png').convert('RGB'))) == 0
