@@ -186,11 +186,12 @@ def test_a_set_of_empty_scenes_has_false_alarms_only(copy, capsys):
     for name in SETS['CAMO']:
         save(Path(f'data/TestDataset/CAMO/GT/{name}.png'), np.zeros((48, 64), bool))
     for method in ('rough', 'fine'):
-        shutil.rmtree(f'{method}/COD10K')
+        Path(method, 'COD10K').rename(f'{method}/typo')
     assert compare('rough fine') == 0
     output = capsys.readouterr()
     assert '|Method|falsealarms↓|' in output.out.replace(' ', '')
     assert 'skipped: COD10K' in output.err
+    assert 'skipped: typo' in output.err
 
 
 def test_a_set_named_by_its_task_is_found_and_masks_turn_with_their_photos(tmp_path, monkeypatch):
