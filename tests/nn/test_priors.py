@@ -23,8 +23,9 @@ from mmcos.nn.scan import selective_scan
 
 
 @pytest.fixture(autouse=True)
-def seed():
+def seeded_and_offline(monkeypatch):
     torch.manual_seed(0)
+    monkeypatch.setattr('huggingface_hub.constants.HF_HUB_OFFLINE', True)
 
 
 def scan_inputs(device='cpu'):
@@ -204,3 +205,34 @@ def test_qalign_scores_a_batch_one_image_at_a_time(tiny_qalign):
     expected = tiny_qalign.score([to_pil_image(image) for image in candidates.flatten(0, 1)])
     torch.testing.assert_close(scores, expected.float().view(2, 3), atol=0.005, rtol=0)
     assert scores.std() > 0.02
+
+
+@pytest.mark.slow
+def test_nun_takes_a_training_step_with_both_priors(daclip):
+    pytest.importorskip('pyiqa')
+    from mmengine.registry import DefaultScope
+    from mmengine.structures import PixelData
+    from mmseg.registry import MODELS
+    from mmseg.structures import SegDataSample
+
+    import mmcos.register  # noqa: F401
+
+    config = dict(
+        type='NUN',
+        backbone=dict(type='ResNet', depth=18, stem_channels=8, base_channels=8),
+        decode_head=dict(type='NUNHead', in_channels=[8, 16, 32, 64], channels=16),
+        stages=2,
+        iterations=(2, 2),
+        prompt=dict(type='DACLIPPrompt', weights=daclip[1]),
+        prompt_every='iteration',
+        quality=dict(type='PyIQAQuality', metrics=['topiq_nr', 'musiq'], pretrained=False),
+    )
+    with DefaultScope.overwrite_default_scope('mmseg'):
+        model = MODELS.build(config).train()
+    sample = SegDataSample(gt_sem_seg=PixelData(data=torch.randint(2, (1, 64, 64))))
+    with torch.autocast('cpu'):
+        losses = model.loss(torch.rand(1, 3, 64, 64) * 255, [sample])
+    model.parse_losses(losses)[0].backward()
+    assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
+    # The smallest of the three frozen networks has 27 million weights.
+    assert sum(value.numel() for value in model.state_dict().values()) < 5e6

@@ -59,9 +59,9 @@ def mean_rank(scores: Tensor) -> Tensor:
 
 def _build(name: str, pretrained: bool) -> Frozen:
     pyiqa = require('pyiqa', 'iqa')
+    # Left to find TOPIQ itself, pyiqa imports every network that it has, and one of them calls the hub.
+    require(f'pyiqa.archs.{name.removesuffix("_nr")}_arch', 'iqa')
     if name == 'qalign':
-        # pyiqa imports a metric's packages only now, and icecream is one that it does not declare.
-        require('pyiqa.archs.qalign_arch', 'iqa')
         _repair_qalign()
     try:
         # Only a metric that was built on the CPU notices when it is moved to another device.
