@@ -30,7 +30,8 @@ def run(args: argparse.Namespace) -> int:
     sections = {'Sets': report.sets, 'Notices': report.notices, 'Faults, which stop a run': report.faults}
     for title, lines in sections.items():
         if lines:
-            print(f'{title}:', *lines, sep='\n  ')
+            # An archive from another system can leave file names that are not valid text.
+            print('\n  '.join([f'{title}:', *lines]).encode(errors='backslashreplace').decode())
     if report.sheet is not None:
         print(f'Contact sheet: {report.sheet}')
     print(f'Faults: {len(report.faults):,}. Notices: {len(report.notices):,}.')

@@ -78,6 +78,13 @@ def test_the_sheet_never_replaces_data(root, capsys):
     assert Image.open(root / 'test/masks/test-0000.png').size == (96, 96)
 
 
+@pytest.mark.skipif(sys.platform != 'linux', reason='other systems refuse such names')
+def test_a_name_that_is_not_utf8(root, capsys):
+    shutil.copy(root / 'train/masks/train-0000.png', root / 'train/masks/caf\udce9.png')
+    assert main(['check-data', str(root)]) == 0
+    assert 'masks/caf' in capsys.readouterr().out
+
+
 def test_a_folder_with_no_data(root, capsys):
     assert main(['check-data', str(root / 'typo')]) == 1
     assert 'no such folder' in capsys.readouterr().err
