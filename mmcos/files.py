@@ -14,7 +14,7 @@ def atomic_path(path: str | Path, durable: bool = False) -> Iterator[Path]:
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f'.{path.name}.partial')
+    partial = path.with_name(f'.{path.stem}.partial{path.suffix}')
     try:
         yield partial
         if durable:

@@ -1,0 +1,105 @@
+"""Every workaround that OpenMMLab's last releases need on current torch and setuptools.
+
+`install` imports nothing heavy: each patch waits until its module is imported.
+"""
+
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+class _MissingOps(ModuleType):
+    """Stands in for the compiled `mmcv._ext`, which mmseg imports but few of its models call."""
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        if name.startswith('__'):
+            raise AttributeError(name)
+
+        def missing(*args: Any, **kwargs: Any) -> None:
+            raise RuntimeError(
+                f'The operator {name} needs the compiled mmcv 2.1.0, but mmcv-lite is installed.'
+            )
+
+        return missing
+
+
+def _stand_in_for_ops(mmcv: ModuleType) -> None:
+    if importlib.machinery.PathFinder.find_spec('mmcv._ext', mmcv.__path__) is None:
+        ops = _MissingOps('mmcv._ext')
+        # With no loader, mmengine's `mmcv_full_available()` stays false.
+        ops.__spec__ = importlib.machinery.ModuleSpec('mmcv._ext', loader=None)
+        sys.modules['mmcv._ext'] = ops
+
+
+def _locate_packages_without_pkg_resources(config: Any) -> None:
+    """`_base_ = 'mmseg::...'` looks packages up with `pkg_resources`, which setuptools has dropped."""
+    modules = {
+        package: module for module, package in sys.modules['mmengine.config.utils'].MODULE2PACKAGE.items()
+    }
+
+    def find(package: str) -> Any:
+        return importlib.util.find_spec(modules.get(package, package))
+
+    config.is_installed = lambda package: find(package) is not None
+    config.get_installed_path = lambda package: str(Path(find(package).origin).parent)
+
+
+def _skip_multimodal_models(dependency: Any) -> None:
+    """mmpretrain's multimodal models do not import beside transformers 5, and take its backbones down too."""
+    dependency.WITH_MULTIMODAL = False
+
+
+def _allow_training_state(_: ModuleType) -> None:
+    """Let torch's safe loader read the log history that mmengine puts in a checkpoint, and no more."""
+    import numpy as np
+    import torch
+    from mmengine.logging import HistoryBuffer
+
+    def statistic(owner: Any, name: str) -> Any:
+        if owner is not HistoryBuffer or name not in ('min', 'max', 'mean', 'current'):
+            raise ValueError(f'A checkpoint may not look up the attribute {name!r}.')
+        return getattr(owner, name)
+
+    builders = [np.zeros(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
+    allowed: list[Any] = [HistoryBuffer, (statistic, 'builtins.getattr'), np.ndarray, np.dtype]
+    allowed += [type(np.dtype(kind)) for kind in ('float64', 'float32', 'int64', 'int32', 'uint8', 'bool')]
+    # Files from numpy 1 and numpy 2 name the same functions differently.
+    allowed += [(f, f'numpy.{core}.multiarray.{f.__name__}') for f in builders for core in ('core', '_core')]  # type: ignore[union-attr]
+    torch.serialization.add_safe_globals(allowed)
+
+
+_PATCHES: dict[str, Callable[[ModuleType], None]] = {
+    'mmcv': _stand_in_for_ops,
+    'mmengine.config.config': _locate_packages_without_pkg_resources,
+    'mmengine.runner.checkpoint': _allow_training_state,
+    'mmpretrain.utils.dependency': _skip_multimodal_models,
+}
+
+
+class _PatchOnImport(importlib.abc.MetaPathFinder):
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> Any:
+        if name not in _PATCHES:
+            return None
+        others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        spec: Any = next(filter(None, others), None)
+        if spec is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_patch(module: ModuleType) -> None:
+                execute(module)
+                _PATCHES[name](module)
+
+            spec.loader.exec_module = execute_and_patch
+        return spec
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _PatchOnImport())
+    for name, patch in _PATCHES.items():
+        if name in sys.modules:
+            patch(sys.modules[name])

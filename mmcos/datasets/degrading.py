@@ -1,0 +1,59 @@
+"""The degradations as a transform."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmseg.registry import TRANSFORMS
+
+from mmcos.datasets.loading import Sample, separate_clean
+from mmcos.errors import MmcosError
+from mmcos.imaging.degradations import LEVELS, PRESETS, degrade, rng_for
+
+
+@TRANSFORMS.register_module()
+class Degrade(BaseTransform):
+    """Degrades `img`, and keeps what it was as `clean`. Put it after all other augmentation.
+
+    It leaves alone a photo that comes from no dataset, and a sample with a real clean counterpart.
+
+    Args:
+        preset: a name in `PRESETS`, several to draw from, or None for no degradation.
+        level: 'light', 'medium' or 'heavy', or several to draw from.
+        seed: None draws at random. With a number, an image's degradation follows from its name.
+    """
+
+    def __init__(
+        self,
+        preset: str | Sequence[str] | None = None,
+        level: str | Sequence[str] = 'medium',
+        seed: int | None = None,
+    ) -> None:
+        self.presets = _choices('degradation', preset or (), PRESETS)
+        self.levels = _choices('level', level, LEVELS)
+        self.seed = seed
+
+    def transform(self, results: Sample) -> Sample:
+        if 'seg_map_path' not in results or separate_clean(results):
+            return results
+        results['clean'] = results['img']
+        if self.presets:
+            if self.seed is None:
+                rng = np.random.default_rng(np.random.randint(2**31))
+            else:
+                rng = rng_for(results.get('name', results['img_path']), self.seed)
+            # A single choice draws nothing, so the image is the one that `mmcos degrade` makes.
+            preset, level = (
+                c[rng.integers(len(c))] if len(c) > 1 else c[0] for c in (self.presets, self.levels)
+            )
+            degraded = degrade(cv2.cvtColor(results['img'], cv2.COLOR_BGR2RGB), preset, level, rng)
+            results['img'] = cv2.cvtColor(degraded, cv2.COLOR_RGB2BGR)
+        return results
+
+
+def _choices(kind: str, chosen: str | Sequence[str], known: Sequence[str]) -> list[str]:
+    names = [chosen] if isinstance(chosen, str) else list(chosen)
+    if unknown := set(names) - set(known):
+        raise MmcosError(f'Unknown {kind} {unknown.pop()!r}; choose from {", ".join(known)}.')
+    return names

@@ -1,0 +1,77 @@
+"""The transforms that begin and end a pipeline. Images are BGR inside one, as in mmseg."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from mmengine.structures import PixelData
+from mmseg.datasets import PackSegInputs
+from mmseg.registry import TRANSFORMS
+
+from mmcos.imaging.masks import read_mask, read_scribble
+from mmcos.imaging.reading import read_image
+
+Sample = dict[str, Any]
+
+
+@TRANSFORMS.register_module()
+class LoadImage(BaseTransform):
+    """Reads `img_path` and `clean_path`. Writes `img`, `img_shape` and `ori_shape`.
+
+    A real clean counterpart becomes channels 3 to 5 of `img`, so stock geometry moves both alike.
+
+    Args:
+        at_least: (height, width). For training: decode a large JPEG at a fraction of its size.
+    """
+
+    def __init__(self, at_least: tuple[int, int] | None = None) -> None:
+        self.at_least = at_least
+
+    def transform(self, results: Sample) -> Sample:
+        if results.get('clean_path'):
+            image = np.dstack([read_image(results[key])[..., ::-1] for key in ('img_path', 'clean_path')])
+        else:
+            image = cv2.cvtColor(read_image(results['img_path'], self.at_least), cv2.COLOR_RGB2BGR)
+        results.update(img=image, img_shape=image.shape[:2], ori_shape=image.shape[:2])
+        return results
+
+
+@TRANSFORMS.register_module()
+class LoadMask(BaseTransform):
+    """Reads `seg_map_path`, if there is one. Writes `gt_seg_map`: 0, 1, and 255 where unlabelled."""
+
+    def transform(self, results: Sample) -> Sample:
+        if 'seg_map_path' in results:
+            read = read_scribble if results.get('scribble') else read_mask
+            results['gt_seg_map'] = read(results['seg_map_path'], Path(results['img_path'])).astype(np.uint8)
+            results['seg_fields'] = ['gt_seg_map']
+        return results
+
+
+@TRANSFORMS.register_module()
+class PackInputs(PackSegInputs):
+    """`PackSegInputs`, plus the sample's names and the restoration target `gt_clean` (uint8 RGB)."""
+
+    def __init__(self, extra_meta_keys: Sequence[str] = ()) -> None:
+        super().__init__()
+        self.meta_keys: Sequence[str] = (*self.meta_keys, 'dataset_name', 'name', *extra_meta_keys)
+
+    def transform(self, results: Sample) -> Sample:
+        separate_clean(results)
+        packed = super().transform(results)
+        if 'clean' in results:
+            rgb = np.stack(cv2.split(results['clean'])[::-1])
+            packed['data_samples'].gt_clean = PixelData(data=torch.from_numpy(rgb))
+        return packed
+
+
+def separate_clean(results: Sample) -> bool:
+    """Move a real clean counterpart from `img` to `clean`. Returns whether there was one."""
+    if results['img'].shape[2:] != (6,):
+        return False
+    results['img'], results['clean'] = (np.ascontiguousarray(half) for half in np.dsplit(results['img'], 2))
+    return True

@@ -1,0 +1,156 @@
+"""Saving so that no kill, full disk or new run loses a checkpoint."""
+
+from pathlib import Path
+from typing import Any
+
+from mmengine import dist
+from mmengine.hooks import Hook
+from mmengine.runner import EpochBasedTrainLoop, Runner
+from mmengine.runner.checkpoint import weights_to_cpu
+from mmseg.registry import HOOKS
+
+from mmcos.engine import checkpoints, run_folder
+from mmcos.engine.runner import bare_model, is_training
+from mmcos.errors import MmcosError
+from mmcos.files import atomic_path
+
+
+@HOOKS.register_module()
+class SafeCheckpointHook(Hook):
+    """Writes resumable checkpoints and `model.pth`, and refuses checkpoints that do not fit.
+
+    Args:
+        interval: in the loop's own unit, epochs or steps.
+        max_keep_ckpts: how many resumable checkpoints stay; -1 keeps all.
+        save_best: the validation score that picks `model.pth`. Without it, the last weights do.
+        rule: whether that score is better when 'greater' or 'less'.
+    """
+
+    priority = 'VERY_LOW'
+
+    def __init__(
+        self,
+        interval: int = 1,
+        max_keep_ckpts: int = 2,
+        save_best: str | None = 'val/s_measure',
+        rule: str | None = None,
+    ) -> None:
+        self.interval, self.max_keep_ckpts, self.save_best = interval, max_keep_ckpts, save_best
+        errors = ('mae', 'ber', 'false_alarm_rate', 'false_alarm_area')
+        self.sign = -1 if rule == 'less' or (rule is None and str(save_best).endswith(errors)) else 1
+        self.best: float | None = None
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        # mmengine would run this entry as Python.
+        checkpoint.get('meta', {}).pop('config', None)
+        source = runner._load_from or f'The last checkpoint in {runner.work_dir}'
+        resuming = is_training(runner) and runner._resume
+        model = bare_model(runner)
+        weights = checkpoint.get('state_dict', checkpoint)
+        checkpoints.check_fit(model, weights, source, warm_start=is_training(runner) and not resuming)
+        if name := checkpoints.non_finite(weights):
+            raise MmcosError(f'{source} holds non-finite weights, in {name}.')
+        if resuming:
+            if 'message_hub' not in checkpoint:
+                raise MmcosError(
+                    f'{source} holds no training state; start from it with load_from, without --resume.'
+                )
+            for name, gradient in checkpoint.get('gradients', {}).items():
+                parameter = model.get_parameter(name)
+                parameter.grad = parameter.detach().clone().copy_(gradient)
+
+    def before_train(self, runner: Runner) -> None:
+        self.folder = Path(runner.work_dir)
+        self.by_epoch = isinstance(runner.train_loop, EpochBasedTrainLoop)
+        continues = runner.iter > 0 and (
+            not runner._load_from or self.folder.samefile(Path(runner._load_from).parent)
+        )
+        dist.barrier()  # every rank has read what it loads
+        if dist.is_main_process():
+            if not continues and (earlier := run_folder.set_aside_earlier_run(self.folder)):
+                runner.logger.warning(
+                    f'This is a new run. The checkpoints that were here are now in {earlier}'
+                )
+            if (self.folder / run_folder.MODEL).exists():
+                scores = checkpoints.read_checkpoint(self.folder / run_folder.MODEL)['meta'].get(
+                    'validation', {}
+                )
+                self.best = scores.get(self.save_best)
+        if runner.iter > 0 and runner.val_loop is not None:
+            # The run may have stopped between this checkpoint and its validation.
+            loop = runner.train_loop
+            done = runner.epoch if self.by_epoch else runner.iter
+            if done >= loop.val_begin and (done % loop.val_interval == 0 or runner.iter == runner.max_iters):
+                runner.val_loop.run()
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if not self.by_epoch and (
+            self.every_n_train_iters(runner, self.interval) or self.is_last_train_iter(runner)
+        ):
+            self._save_resumable(runner, runner.epoch, runner.iter + 1)
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        if self.by_epoch and (self.every_n_epochs(runner, self.interval) or self.is_last_train_epoch(runner)):
+            self._save_resumable(runner, runner.epoch + 1, runner.iter)
+
+    def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
+        if not (metrics and self.save_best and is_training(runner) and dist.is_main_process()):
+            return
+        score = metrics.get(self.save_best)
+        if score is None:
+            runner.logger.warning(
+                f'Validation gave no {self.save_best}, so it cannot choose {run_folder.MODEL}.'
+            )
+        elif self.best is None or self.sign * score >= self.sign * self.best:
+            self.best = score
+            self._save_model(runner, metrics)
+
+    def after_train(self, runner: Runner) -> None:
+        if self.best is None and dist.is_main_process():
+            self._save_model(runner, {})
+
+    def _save_model(self, runner: Runner, scores: dict[str, float]) -> None:
+        checkpoint = self._assemble(runner, runner.epoch, runner.iter)
+        meta = {**checkpoint['meta'], 'validation': {key: float(value) for key, value in scores.items()}}
+        checkpoints.write_checkpoint(
+            dict(meta=meta, state_dict=checkpoint['state_dict']), self.folder / run_folder.MODEL
+        )
+
+    def _save_resumable(self, runner: Runner, epoch: int, step: int) -> None:
+        # Gradients that are being accumulated. Their mean over the ranks gives the same update.
+        pending = {n: p.grad.clone() for n, p in bare_model(runner).named_parameters() if p.grad is not None}
+        for gradient in pending.values():
+            dist.all_reduce(gradient, 'mean')
+        if not dist.is_main_process():
+            return
+        history = runner.message_hub.state_dict()
+        history['runtime_info'].pop('cfg', None)  # Python text, which some readers would run
+        state = dict(message_hub=history, optimizer=runner.optim_wrapper.state_dict(), gradients=pending)
+        if runner.param_schedulers is not None:
+            state['param_schedulers'] = [scheduler.state_dict() for scheduler in runner.param_schedulers]
+        unit, count = ('epoch', epoch) if self.by_epoch else ('iter', step)
+        path = self.folder / f'{unit}_{count}.pth'
+        checkpoints.write_checkpoint({**self._assemble(runner, epoch, step), **state}, path)
+        with atomic_path(self.folder / run_folder.POINTER) as partial:
+            partial.write_text(str(path))
+        if self.max_keep_ckpts > 0:
+            older = [p for n, p in run_folder.resumable_checkpoints(self.folder).items() if n <= count]
+            for stale in older[: -self.max_keep_ckpts]:
+                stale.unlink()
+
+    def _assemble(self, runner: Runner, epoch: int, step: int) -> dict[str, Any]:
+        weights = weights_to_cpu(bare_model(runner).state_dict())
+        if name := checkpoints.non_finite(weights):
+            raise MmcosError(f'The weights {name} are not finite after step {step}, and were not saved.')
+        meta = dict(
+            epoch=epoch,
+            iter=step,
+            seed=runner.seed,
+            dataset_meta=runner.train_dataloader.dataset.metainfo,
+            mmcos=checkpoints.describe(runner.cfg),
+        )
+        checkpoint = dict(meta=meta, state_dict=weights)
+        runner.call_hook('before_save_checkpoint', checkpoint=checkpoint)  # EMAHook swaps its weights in
+        return checkpoint

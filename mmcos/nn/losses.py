@@ -1,0 +1,55 @@
+"""The losses of both papers. Each is computed in fp32, whatever the network ran in."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_WINDOW = 31
+
+
+def _box_mean(maps: Tensor) -> Tensor:
+    """The zero-padded 31 x 31 mean, as two banded matrix products: many times faster than pooling."""
+
+    def band(length: int) -> Tensor:
+        positions = torch.arange(length, device=maps.device)
+        return ((positions[:, None] - positions).abs() <= _WINDOW // 2) / _WINDOW
+
+    with torch.autocast(maps.device.type, enabled=False):
+        return band(maps.shape[-2]) @ maps @ band(maps.shape[-1])
+
+
+def structure_loss(logits: Tensor, target: Tensor, valid: Tensor | None = None) -> Tensor:
+    """Weighted BCE plus weighted IoU, with more weight near the boundary (DRRNet's Eq. 9 and 10).
+
+    Args:
+        logits: (B,1,H,W).
+        target: (B,1,H,W), probabilities.
+        valid: (B,1,H,W), a weight for each pixel; 0 leaves it out.
+    """
+    logits, target = logits.float(), target.float()
+    valid = torch.ones_like(target) if valid is None else valid.float()
+    # Pixels that are left out take no part in the neighbourhood's mean, so they make no boundary.
+    labelled_share = (1 - _box_mean(1 - valid.sign())).clamp_min(1e-4)
+    weight = valid * (1 + 5 * (_box_mean(target * valid.sign()) / labelled_share - target).abs())
+    pixels = (1, 2, 3)
+    entropy = F.binary_cross_entropy_with_logits(logits, target, reduction='none')
+    entropy = (weight * entropy).sum(pixels) / weight.sum(pixels).clamp_min(1e-6)
+    probability = logits.sigmoid()
+    overlap = (weight * probability * target).sum(pixels)
+    union = (weight * (probability + target)).sum(pixels) - overlap
+    return (entropy + 1 - (overlap + 1) / (union + 1)).mean()
+
+
+def uncertainty_loss(logits: Tensor, valid: Tensor) -> Tensor:
+    """Pushes probabilities away from one half. logits and valid: (B,1,H,W)."""
+    doubt = 1 - (2 * logits.float().sigmoid() - 1).square()
+    return (doubt * valid).sum() / valid.sum().clamp_min(1)
+
+
+def ranking_loss(scores: Tensor, errors: Tensor) -> Tensor:
+    """Teaches scores (B,N) to order each row's candidates as their errors (B,N) do, lowest first."""
+    margins = (scores[:, :, None] - scores[:, None]).float()
+    better = (1 + (errors[:, None] - errors[:, :, None]).sign()) / 2
+    others = 1 - torch.eye(scores.shape[1], device=scores.device)
+    entropy = F.binary_cross_entropy_with_logits(margins, better, reduction='none')
+    return (entropy * others).sum((1, 2)).mean() / others.sum().clamp_min(1)

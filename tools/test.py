@@ -1,0 +1,6 @@
+import sys
+
+from mmcos.cli import main
+
+if __name__ == '__main__':
+    sys.exit(main(['test', *sys.argv[1:]]))
