@@ -13,6 +13,6 @@ train_dataloader = dict(num_workers=0)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)
 default_hooks = dict(
-    logger=dict(log_metric_by_epoch=False), checkpoint=dict(interval=250, save_best='val/dice')
+    logger=dict(log_metric_by_epoch=False), checkpoint=dict(interval=175, save_best='val/dice')
 )
 log_processor = dict(by_epoch=False)

@@ -54,16 +54,17 @@ def test(
         cfg.test_dataloader.dataset.pipeline = cfg.tta_pipeline
         cfg.model = dict(type='ProbabilityTTAModel', module=cfg.model)
     runner = build_runner(cfg)
-    scores: Scores = {}
-    for key, value in runner.test().items():
-        dataset, _, metric = key.rpartition('/')
-        # The timer adds its own entries.
-        if dataset or metric not in ('time', 'data_time'):
-            scores.setdefault(dataset or 'test', {})[metric] = (
-                value if isinstance(value, int) else float(value)
-            )
+    scores = by_dataset(runner.test())
     if runner.rank == 0:
         write_text(Path(cfg.work_dir, 'metrics.json'), json.dumps(scores, indent=2) + '\n')
+    return scores
+
+
+def by_dataset(metrics: Mapping[str, float]) -> Scores:
+    scores: Scores = {}
+    for key, value in metrics.items():
+        dataset, _, metric = key.rpartition('/')
+        scores.setdefault(dataset or 'test', {})[metric] = value if isinstance(value, int) else float(value)
     return scores
 
 

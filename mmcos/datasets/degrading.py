@@ -1,6 +1,7 @@
 """The degradations as a transform."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -42,7 +43,7 @@ class Degrade(BaseTransform):
             if self.seed is None:
                 rng = np.random.default_rng(np.random.randint(2**31))
             else:
-                rng = rng_for(results.get('name', results['img_path']), self.seed)
+                rng = rng_for(Path(results['img_path']).stem, self.seed)
             # A single choice draws nothing, so the image is the one that `mmcos degrade` makes.
             preset, level = (
                 c[rng.integers(len(c))] if len(c) > 1 else c[0] for c in (self.presets, self.levels)

@@ -33,6 +33,7 @@ class TimmEncoder(BaseModule):
         options: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
+        self._is_init: bool = False
         self.model_name = model_name
         self.weights = weights
         self.norm_eval = norm_eval

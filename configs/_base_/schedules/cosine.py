@@ -9,4 +9,4 @@ param_scheduler = [
     dict(type='LinearLR', start_factor=0.05, end=40, by_epoch=False),
     dict(type='CosineAnnealingLR', eta_min_ratio=0.01, by_epoch=False),
 ]
-train_cfg = dict(type='StepTrainLoop', max_iters=1000, val_interval=250)
+train_cfg = dict(type='StepTrainLoop', max_iters=700, val_interval=175)

@@ -82,7 +82,8 @@ class BinaryHead(BaseDecodeHead):
                 f'model.decode_head.output_weights needs {len(outputs)} values, not {len(weights)}.'
             )
         losses: dict[str, Any] = {}
-        for loss in self.loss_decode if isinstance(self.loss_decode, nn.ModuleList) else [self.loss_decode]:
+        criteria: Any = self.loss_decode if isinstance(self.loss_decode, nn.ModuleList) else [self.loss_decode]
+        for loss in criteria:
             terms = (
                 w * loss(logits, labels, ignore_index=self.ignore_index)
                 for w, logits in zip(weights, outputs)

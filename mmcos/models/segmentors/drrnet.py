@@ -2,12 +2,12 @@
 
 from typing import Any
 
+import torch
 from mmengine.config import ConfigDict
 from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
-import torch
 from torch import Tensor
 
 from mmcos.nn.layers import resize

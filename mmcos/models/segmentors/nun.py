@@ -27,6 +27,10 @@ def _part(kind: str) -> Part:
     return MappingProxyType({'type': kind})
 
 
+_PROMPT, _QUALITY = _part('LearnedPrompt'), _part('LearnedQuality')
+_STRUCTURE, _RESTORATION, _CONSISTENCY = map(_part, ('StructureLoss', 'RestorationLoss', 'ConsistencyLoss'))
+
+
 @MODELS.register_module()
 class NUN(EncoderDecoder):
     """Takes the arguments of `EncoderDecoder`, the fields of `Settings`, and the parts below.
@@ -39,11 +43,11 @@ class NUN(EncoderDecoder):
         self,
         backbone: Part,
         decode_head: Part,
-        prompt: Part = _part('LearnedPrompt'),
-        quality: Part | None = _part('LearnedQuality'),
-        loss_mask: Part = _part('StructureLoss'),
-        loss_restoration: Part = _part('RestorationLoss'),
-        loss_consistency: Part | None = _part('ConsistencyLoss'),
+        prompt: Part = _PROMPT,
+        quality: Part | None = _QUALITY,
+        loss_mask: Part = _STRUCTURE,
+        loss_restoration: Part = _RESTORATION,
+        loss_consistency: Part | None = _CONSISTENCY,
         test_cfg: Part | None = None,
         **kwargs: Any,
     ) -> None:
@@ -60,10 +64,14 @@ class NUN(EncoderDecoder):
             if part is not None:
                 share_norms(part)
         self.norms_settled = False
-        scorer = None if quality is None else MODELS.build(dict(quality))
-        self.unfolding = Unfolding(channels, settings, MODELS.build(dict(prompt)), scorer)
-        consistency = dict(loss_consistency) if loss_consistency and settings.restoration else None
-        self.objective = Objective(dict(loss_mask), dict(loss_restoration), consistency)
+        scorer = None if quality is None else MODELS.build({**_QUALITY, **quality})
+        self.unfolding = Unfolding(channels, settings, MODELS.build({**_PROMPT, **prompt}), scorer)
+        consistency = (
+            {**_CONSISTENCY, **loss_consistency} if loss_consistency and settings.restoration else None
+        )
+        self.objective = Objective(
+            {**_STRUCTURE, **loss_mask}, {**_RESTORATION, **loss_restoration}, consistency
+        )
 
     def train(self, mode: bool = True) -> 'NUN':
         super().train(mode)

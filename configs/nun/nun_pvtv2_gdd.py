@@ -1,0 +1,5 @@
+# Glass.
+_base_ = './nun_pvtv2_cod10k.py'
+from mmcos.settings import set_data
+
+set_data(_base_, task='glass', data_root='data/gdd')
