@@ -12,6 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from mmcos.files import CONFIG_FOLDER
+
 
 class _MissingOps(ModuleType):
     """Stands in for the compiled `mmcv._ext`, which mmseg imports but few of its models call."""
@@ -49,6 +51,23 @@ def _locate_packages_without_pkg_resources(config: Any) -> None:
     config.get_installed_path = lambda package: str(Path(find(package).origin).parent)
 
 
+def _resolve_our_bases(config: Any) -> None:
+    """mmengine's table of packages is fixed, so `_base_ = 'mmcos::...'` is resolved here."""
+    stock = config.Config._get_cfg_path
+
+    def resolve(path: str, filename: str) -> tuple[str, str | None]:
+        if path.startswith('mmcos::'):
+            return str(CONFIG_FOLDER / path.removeprefix('mmcos::')), None
+        return stock(path, filename)
+
+    config.Config._get_cfg_path = staticmethod(resolve)
+
+
+def _patch_config(config: ModuleType) -> None:
+    _locate_packages_without_pkg_resources(config)
+    _resolve_our_bases(config)
+
+
 def _skip_multimodal_models(dependency: Any) -> None:
     """mmpretrain's multimodal models do not import beside transformers 5, and take its backbones down too."""
     dependency.WITH_MULTIMODAL = False
@@ -75,7 +94,7 @@ def _allow_training_state(_: ModuleType) -> None:
 
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     'mmcv': _stand_in_for_ops,
-    'mmengine.config.config': _locate_packages_without_pkg_resources,
+    'mmengine.config.config': _patch_config,
     'mmengine.runner.checkpoint': _allow_training_state,
     'mmpretrain.utils.dependency': _skip_multimodal_models,
 }

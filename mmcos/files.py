@@ -1,9 +1,13 @@
-"""Writing a file so that it is either whole or absent."""
+"""Where the packaged files are, and writing a file so that it is either whole or absent."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+# Inside the package in a wheel, and beside it in a checkout.
+CONFIG_FOLDER = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
 
 
 @contextmanager

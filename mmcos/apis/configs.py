@@ -4,14 +4,11 @@ import difflib
 from pathlib import Path
 
 from mmcos.errors import MmcosError
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# Inside the package in a wheel, and beside it in a checkout.
-FOLDER = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
+from mmcos.files import CONFIG_FOLDER
 
 
 def packaged_configs() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(FOLDER.glob('[!_]*/*.py'))}
+    return {path.stem: path for path in sorted(CONFIG_FOLDER.glob('[!_]*/*.py'))}
 
 
 def find_config(config: str | Path) -> Path:

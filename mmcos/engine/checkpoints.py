@@ -62,7 +62,10 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         or not all(isinstance(w, Tensor) for w in weights.values())
     ):
         raise MmcosError(f'{path} holds no model weights.')
-    version = checkpoint.setdefault('meta', {}).get('mmcos', {}).get('format', FORMAT)
+    meta = checkpoint.setdefault('meta', {})
+    if not isinstance(meta, dict) or not isinstance(meta.get('mmcos', {}), dict):
+        raise MmcosError(f'{path} is not a checkpoint of mmcos or mmseg.')
+    version = meta.get('mmcos', {}).get('format', FORMAT)
     if version != FORMAT:
         raise MmcosError(f'{path} has format {version}, but this mmcos reads format {FORMAT}; upgrade mmcos.')
     return checkpoint

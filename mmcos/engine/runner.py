@@ -15,7 +15,7 @@ from torch import nn
 
 from mmcos.engine.checkpoints import read_checkpoint
 from mmcos.engine.fast import FastPath
-from mmcos.errors import MmcosError, first_line
+from mmcos.engine.pretrained import initialise
 
 _RUNS = itertools.count()
 _NOISE = (
@@ -80,13 +80,7 @@ class CosRunner(Runner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def _init_model_weights(self) -> None:
-        try:
-            bare_model(self).init_weights()
-        except OSError as error:
-            raise MmcosError(
-                f'Could not load the pretrained weights ({first_line(error)}). '
-                'Name a local file with --cfg-options model.backbone.init_cfg.checkpoint=FILE.'
-            ) from error
+        initialise(bare_model(self))
         if self.distributed:
             for tensor in bare_model(self).state_dict().values():
                 shared = tensor.contiguous()

@@ -216,22 +216,22 @@ def test_nun_takes_a_training_step_with_both_priors(daclip):
     from mmseg.structures import SegDataSample
 
     import mmcos.register  # noqa: F401
+    from mmcos.apis.preparing import load_config
 
-    config = dict(
-        type='NUN',
-        backbone=dict(type='ResNet', depth=18, stem_channels=8, base_channels=8),
-        decode_head=dict(type='NUNHead', in_channels=[8, 16, 32, 64], channels=16),
-        stages=2,
-        iterations=(2, 2),
-        prompt=dict(type='DACLIPPrompt', weights=daclip[1]),
-        prompt_every='iteration',
-        quality=dict(type='PyIQAQuality', metrics=['topiq_nr', 'musiq'], pretrained=False),
-    )
+    small = {
+        'model.backbone': dict(_delete_=True, type='ResNet', depth=18, stem_channels=8, base_channels=8),
+        'model.decode_head.in_channels': [8, 16, 32, 64],
+        'model.stages': 2,
+        'model.iterations': (2, 2),
+        'model.prompt.weights': daclip[1],
+        'model.quality': dict(metrics=['topiq_nr', 'musiq'], pretrained=False),
+    }
+    config = load_config('nun_pvtv2_cod10k-combined_priors', small).model
     with DefaultScope.overwrite_default_scope('mmseg'):
         model = MODELS.build(config).train()
     sample = SegDataSample(gt_sem_seg=PixelData(data=torch.randint(2, (1, 64, 64))))
     with torch.autocast('cpu'):
-        losses = model.loss(torch.rand(1, 3, 64, 64) * 255, [sample])
+        losses = model.loss(torch.rand(1, 3, 64, 64), [sample])
     model.parse_losses(losses)[0].backward()
     assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
     # The smallest of the three frozen networks has 27 million weights.

@@ -82,7 +82,9 @@ class BinaryHead(BaseDecodeHead):
                 f'model.decode_head.output_weights needs {len(outputs)} values, not {len(weights)}.'
             )
         losses: dict[str, Any] = {}
-        criteria: Any = self.loss_decode if isinstance(self.loss_decode, nn.ModuleList) else [self.loss_decode]
+        criteria: Any = (
+            self.loss_decode if isinstance(self.loss_decode, nn.ModuleList) else [self.loss_decode]
+        )
         for loss in criteria:
             terms = (
                 w * loss(logits, labels, ignore_index=self.ignore_index)

@@ -1,0 +1,50 @@
+import re
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+import mmcos
+from mmcos.apis import export
+from mmcos.cli import main
+from mmcos.errors import MmcosError
+from mmcos.imaging.reading import read_image
+from mmcos.imaging.writing import write_image
+from tests import tiny
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('kind', ['nun', 'drrnet'])
+def test_the_documented_onnx_example_matches_the_predictor(kind, trained, generated, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    checkpoint = trained(kind)[1]
+    assert main(['export', str(checkpoint), 'model.onnx']) == 0
+    onnx.checker.check_model('model.onnx')
+    assert str(tiny.REPO).encode() not in (tmp_path / 'model.onnx').read_bytes()
+    write_image('photo.jpg', read_image(next((generated / 'test/images').iterdir()))[:64, :64])
+    example = re.search(r'```python\n(import cv2.*?)```', (tiny.REPO / 'docs/predict.md').read_text(), re.S)[
+        1
+    ]
+    exec(example, names := {})
+    np.testing.assert_allclose(
+        names['probability'], mmcos.load(checkpoint, fast=False)('photo.jpg').probability, atol=1e-3
+    )
+
+
+def test_a_graph_that_differs_from_torch_is_not_written(trained, tmp_path, monkeypatch):
+    forward = export._Graph.forward
+    monkeypatch.setattr(
+        export._Graph, 'forward', lambda *args: (forward(*args)[0] + 0.01 * torch.compiler.is_exporting(),)
+    )
+    with pytest.raises(MmcosError, match='differs from torch'):
+        export.export(trained('plain')[1], tmp_path / 'model.onnx')
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_external_prior_is_refused_with_the_reason(trained, tmp_path):
+    checkpoint = torch.load(trained('nun')[1])
+    checkpoint['meta']['mmcos']['config']['model']['prompt'] = dict(type='DACLIPPrompt')
+    torch.save(checkpoint, tmp_path / 'model.pth')
+    with pytest.raises(MmcosError, match='DACLIPPrompt, an external prior'):
+        export.export(tmp_path / 'model.pth', tmp_path / 'model.onnx')

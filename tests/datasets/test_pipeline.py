@@ -1,0 +1,115 @@
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from mmseg.registry import DATASETS
+from PIL import Image, ImageEnhance
+
+from mmcos.apis.preparing import load_config
+from mmcos.cli import main
+from mmcos.datasets.augmentation import RandomEnhance
+from mmcos.datasets.degrading import Degrade
+from mmcos.errors import MmcosError
+from mmcos.imaging.reading import read_image
+from mmcos.imaging.writing import write_image
+from tests import tiny
+
+
+def dataset(root, split, config='nun_pvtv2_custom', **data):
+    tiny.init_default_scope('mmseg')
+    cfg = load_config(config, data_root=str(root), **{'size': 64, **data})
+    return DATASETS.build(cfg[f'{split}_dataloader'].dataset)
+
+
+def names(data):
+    return {data.get_data_info(index)['img_path'] for index in range(len(data))}
+
+
+def red_where_the_mask_is(root, size=(600, 800), clean=False):
+    mask = np.zeros(size, np.uint8)
+    cv2.ellipse(mask, (size[1] // 3, size[0] // 3), (size[1] // 4, size[0] // 5), 20, 0, 360, 255, -1)
+    photo = np.dstack([mask, mask * 0, mask * 0])
+    write_image(root / 'images/a.jpg', photo // 2 if clean else photo)
+    write_image(root / 'masks/a.png', mask)
+    if clean:
+        write_image(root / 'clean/a.jpg', photo)
+
+
+def test_validation_is_a_held_out_slice_of_the_training_set(generated):
+    train, val = (names(dataset(generated, split, val_fraction=0.2)) for split in ('train', 'val'))
+    assert len(val) == 2 and not train & val
+    assert train | val == set(map(str, (generated / 'train/images').iterdir()))
+
+
+@pytest.mark.parametrize('real_pairs', [False, True])
+def test_augmentation_keeps_mask_and_clean_target_aligned(tmp_path, real_pairs):
+    red_where_the_mask_is(tmp_path, clean=real_pairs)
+    data = dataset(tmp_path, 'train', degradation='combined', size=96)
+    data.pipeline.transforms = [t for t in data.pipeline.transforms if not isinstance(t, RandomEnhance)]
+    for seed in range(20):
+        packed = data[0, seed]
+        mask, clean = packed['data_samples'].gt_sem_seg.data[0], packed['data_samples'].gt_clean.data
+        assert set(mask.unique().tolist()) == {0, 1}
+        assert ((clean[0] > 127) != mask).sum() < 0.03 * mask.sum()
+        # A real pair is left as it is, and anything else is degraded.
+        assert ((packed['inputs'].flip(0) - clean / 2).abs().mean() < 1) == real_pairs
+
+
+def test_a_sample_follows_from_its_seed(generated):
+    data = dataset(generated, 'train', degradation='combined')
+    assert torch.equal(data[0, 5]['inputs'], data[0, 5]['inputs'])
+    assert not torch.equal(data[0, 5]['inputs'], data[0, 6]['inputs'])
+
+
+def test_test_images_are_degraded_as_the_command_degrades_them(generated, tmp_path):
+    assert main(['degrade', str(generated), str(tmp_path / 'dark'), '--preset', 'low-light']) == 0
+    ours, written = (
+        dataset(generated, 'test', degradation='low-light', size=80),
+        dataset(tmp_path / 'dark', 'test', size=80),
+    )
+    assert all(torch.equal(ours[index]['inputs'], written[index]['inputs']) for index in range(len(ours)))
+
+
+def test_a_test_mask_keeps_its_size(tmp_path):
+    red_where_the_mask_is(tmp_path)
+    assert dataset(tmp_path, 'test')[0]['data_samples'].gt_sem_seg.shape == (600, 800)
+
+
+def test_scribbles_leave_unlabelled_pixels_ignored(generated, tmp_path):
+    shutil.copytree(generated / 'train/images', tmp_path / 'train/Image')
+    strokes = np.zeros((80, 80), np.uint8)
+    strokes[36:44, 20:60], strokes[50:58, 20:60] = 1, 2
+    for image in (tmp_path / 'train/Image').iterdir():
+        write_image(tmp_path / f'train/Scribble/{image.stem}.png', strokes)
+    data = dataset(tmp_path, 'train', 'nun_pvtv2_scod')
+    for seed in range(12):
+        labels = data[0, seed]['data_samples'].gt_sem_seg.data
+        assert labels.unique().tolist() == [0, 1, 255] and (labels == 255).float().mean() > 0.8
+
+
+def test_enhancement_matches_pillow(generated):
+    photo = Image.fromarray(read_image(next((generated / 'train/images').iterdir())))
+    factors = dict(Brightness=1.2, Contrast=0.7, Color=1.5, Sharpness=2.0)
+    ours = RandomEnhance(*((factor, factor) for factor in factors.values()))(
+        dict(img=np.array(photo)[..., ::-1])
+    )
+    for name, factor in factors.items():
+        photo = getattr(ImageEnhance, name)(photo).enhance(factor)
+    assert np.abs(ours['img'][..., ::-1].astype(int) - np.array(photo))[1:-1, 1:-1].mean() < 2
+
+
+def test_an_unknown_degradation_lists_the_known_ones():
+    with pytest.raises(MmcosError, match='low-light'):
+        Degrade('fog')
+
+
+def test_testing_reads_with_the_shared_reader(real_data, tmp_path):
+    for suffix in ('tif', 'png'):
+        for folder, name in (('images', '1'), ('masks', '1_mask')):
+            (tmp_path / suffix / folder).mkdir(parents=True)
+            shutil.copy(real_data / f'clinicdb-tiff/{name}.{suffix}', tmp_path / suffix / folder)
+    tiff, png = (dataset(tmp_path / suffix, 'test')[0] for suffix in ('tif', 'png'))
+    assert torch.equal(tiff['inputs'], png['inputs'])
+    assert torch.equal(tiff['data_samples'].gt_sem_seg.data, png['data_samples'].gt_sem_seg.data)
