@@ -36,8 +36,8 @@ def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
         with atomic_path(path, durable=True) as partial, partial.open('wb') as file:
             torch.save(checkpoint, file)
     except (OSError, RuntimeError) as error:
-        # torch reports a failed write as a RuntimeError, on top of the system's reason.
-        reason = getattr(error.__context__ or error, 'strerror', None) or 'is the disk full?'
+        # torch may report a failed write as a RuntimeError, without the system's reason.
+        reason = getattr(error, 'strerror', None) or 'is the disk full?'
         raise MmcosError(f'Could not write {path} ({reason}). Earlier checkpoints are intact.') from error
 
 

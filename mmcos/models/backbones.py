@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
+import torch
 from mmengine.model import BaseModule
 from mmseg.registry import MODELS
 from torch import Tensor
@@ -42,18 +43,26 @@ class TimmEncoder(BaseModule):
 
     def init_weights(self) -> None:
         if self.weights is not None and not self._is_init:
-            source = None if self.weights == 'hub' else dict(file=str(Path(self.weights).expanduser()))
             try:
-                trained = timm.create_model(
-                    self.model_name, pretrained=True, pretrained_cfg_overlay=source, **self.options
-                )
+                self.network.load_state_dict(self._pretrained(self.weights))
             except Exception as error:
                 raise MmcosError(
-                    f'Could not load the weights of {self.model_name} from {self.weights!r} ({first_line(error)}). '
-                    'Name a local file with --cfg-options model.backbone.weights=FILE.'
+                    f'Could not load the weights of {self.model_name} from {self.weights!r} '
+                    f'({first_line(error)}). Name a local file with --cfg-options model.backbone.weights=FILE.'
                 ) from error
-            self.network.load_state_dict(trained.state_dict())
         self._is_init = True
+
+    def _pretrained(self, weights: str) -> dict[str, Tensor]:
+        def create(**source: Any) -> dict[str, Tensor]:
+            with torch.random.fork_rng(devices=[]):
+                return timm.create_model(self.model_name, **source, **self.options).state_dict()
+
+        overlay = None if weights == 'hub' else dict(file=str(Path(weights).expanduser()))
+        trained, blank = create(pretrained=True, pretrained_cfg_overlay=overlay), create(pretrained=False)
+        # timm loads a feature extractor leniently, so look for kernels that kept their random start.
+        if missing := [key for key, value in trained.items() if _is_same_random(value, blank[key])]:
+            raise ValueError(f'it lacks {len(missing)} kernels, such as {missing[0]}')
+        return trained
 
     def train(self, mode: bool = True) -> 'TimmEncoder':
         super().train(mode)
@@ -63,3 +72,7 @@ class TimmEncoder(BaseModule):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return self.network(images)
+
+
+def _is_same_random(value: Tensor, start: Tensor) -> bool:
+    return value.ndim > 1 and value.is_floating_point() and bool(value.min() < 0) and value.equal(start)

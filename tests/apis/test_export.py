@@ -34,9 +34,11 @@ def test_the_documented_onnx_example_matches_the_predictor(kind, trained, genera
 
 def test_a_graph_that_differs_from_torch_is_not_written(trained, tmp_path, monkeypatch):
     forward = export._Graph.forward
-    monkeypatch.setattr(
-        export._Graph, 'forward', lambda *args: (forward(*args)[0] + 0.01 * torch.compiler.is_exporting(),)
-    )
+
+    def drifting(graph, image):
+        return (forward(graph, image)[0] + 0.01 * torch.compiler.is_exporting(),)
+
+    monkeypatch.setattr(export._Graph, 'forward', drifting)
     with pytest.raises(MmcosError, match='differs from torch'):
         export.export(trained('plain')[1], tmp_path / 'model.onnx')
     assert not list(tmp_path.iterdir())

@@ -44,7 +44,7 @@ def test_a_fresh_nun_predicts_what_the_wrapped_model_predicts(head, tmp_path):
     expected = tiny.probabilities(plain, data)
     expected = expected.softmax(1)[:, 1:] if expected.shape[1] == 2 else expected
     torch.testing.assert_close(tiny.probabilities(nun, data), expected, atol=1e-4, rtol=0)
-    torch.testing.assert_close(data['data_samples'][0].restored.data, data['inputs'][0].flip(0) / 255)
+    torch.testing.assert_close(nun.test_step(data)[0].restored.data, data['inputs'][0].flip(0) / 255)
 
 
 def test_a_run_warm_starts_from_the_wrapped_models_checkpoint(trained, generated, tmp_path):

@@ -1,0 +1,170 @@
+"""The work that speed.py times, done through the interfaces that users call."""
+
+import statistics
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import init_default_scope
+from mmseg.registry import DATASETS, MODELS
+from torch.utils.flop_counter import FlopCounterMode
+
+import mmcos
+import mmcos.register
+from mmcos.apis.predict import predict_files
+from mmcos.apis.predict_plan import plan
+from mmcos.apis.preparing import build_runner, load_config
+from mmcos.engine.checkpoints import describe, write_checkpoint
+from mmcos.imaging.synthetic import camouflage_pair
+from mmcos.imaging.writing import write_image
+from mmcos.nn.mamba import mamba_scan
+from mmcos.nn.scan import selective_scan
+
+GPU = torch.cuda.is_available()
+FAST = 'compile' if GPU else True
+NO_DOWNLOAD = {'model.backbone.weights': None}
+
+
+def clock():
+    if GPU:
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def median_ms(*calls, repeats=7):
+    """Each call's time. They take turns, so that a busy moment slows them alike."""
+    times = [[] for _ in calls]
+    for _ in range(3 + repeats):
+        for call, taken in zip(calls, times):
+            start = clock()
+            call()
+            taken.append(clock() - start)
+    return [1000 * statistics.median(taken[3:]) for taken in times]
+
+
+def write_photos(root, count):
+    """Pairs of COD10K's usual size, 1024 x 768, with grain so that they decode as slowly as photos."""
+    rng = np.random.default_rng(0)
+    for index in range(count):
+        image, mask = root / f'images/{index}.jpg', root / f'masks/{index}.png'
+        if index < 16:
+            photo, shape = (cv2.resize(x.astype(np.uint8), (1024, 768)) for x in camouflage_pair(256, rng))
+            write_image(image, (photo + rng.normal(0, 5, photo.shape)).clip(0, 255).astype(np.uint8))
+            write_image(mask, shape > 0)
+        else:
+            image.hardlink_to(image.with_stem(str(index % 16)))
+            mask.hardlink_to(mask.with_stem(str(index % 16)))
+    return root
+
+
+def write_model(config, path, options=None):
+    """A checkpoint of random weights, with no layer left at zero. Returns its parameters (M) and GMAC."""
+    cfg = load_config(config, {**NO_DOWNLOAD, **(options or {})})
+    init_default_scope('mmseg')
+    model = MODELS.build(cfg.model).eval().requires_grad_(False)
+    for parameter in model.parameters():
+        if not parameter.any():
+            parameter.normal_(std=0.01)
+    write_checkpoint(dict(meta=dict(mmcos=describe(cfg)), state_dict=model.state_dict()), path)
+    with FlopCounterMode(display=False) as counter:
+        model(torch.randn(1, 3, *cfg.test_pipeline[1].size))
+    return sum(p.numel() for p in model.parameters()) / 1e6, counter.get_total_flops() / 2e9
+
+
+def inference_ms(checkpoint, photo, batch, device, fast):
+    """Plain and fast time for one batch, through `mmcos.load`."""
+    predictors = [mmcos.load(checkpoint, device, setting) for setting in (False, fast)]
+    return median_ms(*(partial(p.infer, [p.prepare(photo)] * batch) for p in predictors))
+
+
+class _StepTimes(Hook):
+    def __init__(self):
+        self.starts, self.ends = [], []
+
+    def before_train_iter(self, *args, **kwargs):
+        self.starts.append(clock())
+
+    def after_train_iter(self, *args, **kwargs):
+        self.ends.append(clock())
+
+
+def training(config, photos, folder, fast, steps=24, warm_up=8):
+    """Milliseconds a step, their share of the loop's time, and peak GiB, in a real Runner."""
+    cfg = load_config(
+        config, NO_DOWNLOAD, folder, task='custom', data_root=str(photos), degradation='combined'
+    )
+    cfg.update(
+        fast=fast,
+        log_level='ERROR',
+        param_scheduler=None,
+        val_dataloader=None,
+        val_cfg=None,
+        val_evaluator=None,
+    )
+    cfg.train_cfg = dict(type='StepTrainLoop', max_iters=steps)
+    cfg.optim_wrapper.accumulative_counts = 1
+    cfg.default_hooks.checkpoint.interval = steps
+    runner, times = build_runner(cfg), _StepTimes()
+    runner.register_hook(times, 'HIGHEST')
+    if GPU:
+        torch.cuda.reset_peak_memory_stats()
+    runner.train()
+    busy = np.subtract(times.ends, times.starts)[warm_up:]
+    share = busy.sum() / (times.ends[-1] - times.ends[warm_up - 1])
+    return 1000 * np.median(busy), share, torch.cuda.max_memory_reserved() / 2**30 if GPU else None
+
+
+def scan_ms():
+    """mamba-ssm's time and ours, forward and backward, at NUN's shapes for a batch of 18."""
+    x, (b, c) = torch.randn(18, 4, 64, 484, device='cuda'), torch.randn(2, 18, 4, 1, 484, device='cuda')
+    inputs = [
+        t.clone().requires_grad_()
+        for t in (x, torch.rand_like(x), -torch.ones(4, 64, 1, device='cuda'), b, c)
+    ]
+    scans = mamba_scan, torch.compile(selective_scan, dynamic=False)
+    return median_ms(*(lambda scan=scan: scan(*inputs).sum().backward() for scan in scans), repeats=50)
+
+
+def pipeline_rate(photos, samples=200):
+    """Training samples a second on one core, with combined degradation."""
+    cfg = load_config('nun_pvtv2_cod10k-combined', task='custom', data_root=str(photos), val_fraction=0)
+    init_default_scope('mmseg')
+    dataset, threads = (
+        DATASETS.build(cfg.train_dataloader.dataset),
+        (cv2.getNumThreads(), torch.get_num_threads()),
+    )
+    cv2.setNumThreads(0), torch.set_num_threads(1)
+    start = time.process_time()
+    for index in range(samples):
+        dataset[index % len(dataset), index]
+    rate = samples / (time.process_time() - start)
+    cv2.setNumThreads(threads[0]), torch.set_num_threads(threads[1])
+    return rate
+
+
+def predict_share(checkpoint, photos, out, count):
+    """The rate of `mmcos predict` once it has started, as a share of the model's own."""
+    predictor = mmcos.load(checkpoint, fast=FAST)
+    jobs = plan([photos / 'images'], out, ())[0][:count]
+    batch = [predictor.prepare(jobs[0].source)] * predictor.batch_size
+    (model_ms,) = median_ms(partial(predictor.infer, batch), repeats=3)
+    start = clock()
+    predict_files(predictor, jobs, ())
+    return len(jobs) * model_ms / 1000 / len(batch) / (clock() - start)
+
+
+def ten_photos_seconds(checkpoint, photos, out):
+    files = sorted(Path(photos, 'images').iterdir())[:10]
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, '-m', 'mmcos', 'predict', checkpoint, *files, '--out', out],
+        check=True,
+        capture_output=True,
+    )
+    return time.perf_counter() - start
