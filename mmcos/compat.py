@@ -7,6 +7,7 @@ import importlib.abc
 import importlib.machinery
 import importlib.util
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -73,6 +74,11 @@ def _skip_multimodal_models(dependency: Any) -> None:
     dependency.WITH_MULTIMODAL = False
 
 
+def _quiet_own_deprecation(_: ModuleType) -> None:
+    """Every mmseg head warns about a call that mmseg itself makes."""
+    warnings.filterwarnings('ignore', '``build_loss`` would be deprecated')
+
+
 def _allow_training_state(_: ModuleType) -> None:
     """Let torch's safe loader read the log history that mmengine puts in a checkpoint, and no more."""
     import numpy as np
@@ -96,6 +102,7 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     'mmcv': _stand_in_for_ops,
     'mmengine.config.config': _patch_config,
     'mmengine.runner.checkpoint': _allow_training_state,
+    'mmseg.models.builder': _quiet_own_deprecation,
     'mmpretrain.utils.dependency': _skip_multimodal_models,
 }
 

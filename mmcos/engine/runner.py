@@ -24,6 +24,7 @@ _NOISE = (
     'paramwise_options',
     'Image shapes are different',
     'Advance dataloader',
+    'Exp name',
     'The prefix is not set',
     '"FileClient" will be',
     '"HardDiskBackend" is',
