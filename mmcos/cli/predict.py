@@ -1,4 +1,5 @@
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -32,9 +33,15 @@ def run(args: argparse.Namespace) -> int:
     extras = [name for name in _EXTRAS if getattr(args, name)]
     jobs, faults = plan(args.inputs, args.out, extras)
     if jobs:
-        from mmcos.apis.predict import predict_files
+        # Loading makes millions of objects that all stay, and scanning them would slow a short job.
+        gc.disable()
+        try:
+            from mmcos.apis.predict import predict_files
 
-        predictor = mmcos.load(args.checkpoint, args.device, True if args.fast is None else args.fast)
+            predictor = mmcos.load(args.checkpoint, args.device, True if args.fast is None else args.fast)
+        finally:
+            gc.freeze()
+            gc.enable()
         predictor.batch_size = args.batch_size or predictor.batch_size
         mark_results(args.out)
         failed = predict_files(predictor, jobs, extras)

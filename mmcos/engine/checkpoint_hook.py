@@ -13,6 +13,7 @@ from mmcos.engine import checkpoints, run_folder
 from mmcos.engine.runner import bare_model, is_training
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
+from mmcos.settings import typed_parts
 
 
 @HOOKS.register_module()
@@ -50,6 +51,12 @@ class SafeCheckpointHook(Hook):
         checkpoints.check_fit(model, weights, source, warm_start=is_training(runner) and not resuming)
         if name := checkpoints.non_finite(weights):
             raise MmcosError(f'{source} holds non-finite weights, in {name}.')
+        stored = checkpoint.get('meta', {}).get('mmcos', {}).get('config', {})
+        trained_at, now = (_input_sizes(config) for config in (stored, runner.cfg))
+        if trained_at and now and trained_at != now:
+            runner.logger.warning(
+                f'{source} was trained at {trained_at} px, but this run is at {now}; see --size.'
+            )
         if resuming:
             if 'message_hub' not in checkpoint:
                 raise MmcosError(
@@ -154,3 +161,8 @@ class SafeCheckpointHook(Hook):
         checkpoint = dict(meta=meta, state_dict=weights)
         runner.call_hook('before_save_checkpoint', checkpoint=checkpoint)  # EMAHook swaps its weights in
         return checkpoint
+
+
+def _input_sizes(config: Any) -> str:
+    parts = typed_parts(config.get('test_dataloader'))
+    return ', '.join(' x '.join(map(str, part['size'])) for part in parts if part['type'] == 'ResizeInput')
