@@ -108,7 +108,6 @@ def training(config, photos, folder, fast, steps=24, warm_up=8):
         val_evaluator=None,
     )
     cfg.train_cfg = dict(type='StepTrainLoop', max_iters=steps)
-    cfg.optim_wrapper.accumulative_counts = 1
     cfg.default_hooks.checkpoint.interval = steps
     runner, times = build_runner(cfg), _StepTimes()
     runner.register_hook(times, 'HIGHEST')
@@ -117,7 +116,7 @@ def training(config, photos, folder, fast, steps=24, warm_up=8):
     runner.train()
     busy = np.subtract(times.ends, times.starts)[warm_up:]
     share = busy.sum() / (times.ends[-1] - times.ends[warm_up - 1])
-    return 1000 * np.median(busy), share, torch.cuda.max_memory_reserved() / 2**30 if GPU else None
+    return 1000 * busy.mean(), share, torch.cuda.max_memory_reserved() / 2**30 if GPU else None
 
 
 def scan_ms():

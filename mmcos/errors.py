@@ -1,5 +1,8 @@
 """The error that users see as one line, with no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class MmcosError(Exception):
     """Something that the user can fix: a bad file, a wrong setting or a missing package."""
@@ -8,3 +11,23 @@ class MmcosError(Exception):
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside ours."""
     return (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+
+
+@contextmanager
+def config_errors(part: str) -> Iterator[None]:
+    """What goes wrong while a part of a config is read or built is a wrong setting, not a crash."""
+    try:
+        yield
+    except (
+        AssertionError,
+        AttributeError,
+        ImportError,
+        LookupError,
+        NameError,
+        SyntaxError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise MmcosError(
+            f'A wrong setting in {part}: {first_line(error)} (MMCOS_DEBUG=1 shows the traceback)'
+        ) from error

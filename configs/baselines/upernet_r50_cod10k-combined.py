@@ -13,3 +13,5 @@ model = dict(
         loss_decode=dict(type='StructureLoss'),
     ),
 )
+# UPerHead normalises a 1 x 1 map, which a last batch of one image cannot do.
+train_dataloader = dict(drop_last=True)

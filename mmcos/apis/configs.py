@@ -17,6 +17,8 @@ def find_config(config: str | Path) -> Path:
         return Path(config)
     known = packaged_configs()
     name = str(config).removesuffix('.py')
+    if known.get(Path(name).name) == CONFIG_FOLDER / f'{name}.py':
+        name = Path(name).name
     if name not in known:
         close = difflib.get_close_matches(Path(name).name, known, n=1)
         hint = f'Did you mean {close[0]}?' if close else '`mmcos configs` lists them.'

@@ -12,6 +12,9 @@ from mmcos.imaging.decoding import IMAGE_SUFFIXES
 from mmcos.imaging.pairing import is_hidden
 
 VIDEO_SUFFIXES = ('.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv')
+# Photos that cannot be read. They are reported, where other files are passed over.
+_UNREADABLE = ('.heic', '.heif', '.jxl', '.jp2', '.dng', '.cr2', '.cr3', '.nef', '.arw', '.dcm')
+_LISTED = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *_UNREADABLE)
 # Marks a folder of results, so that a second run does not take them for inputs.
 MARKER = '.mmcos-results'
 
@@ -68,7 +71,7 @@ def _walk(folder: Path) -> Iterator[Path]:
                 seen.add(below)
         folders[:] = kept
         for name in sorted(files):
-            if not is_hidden(name) and Path(name).suffix.lower() in (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES):
+            if not is_hidden(name) and Path(name).suffix.lower() in _LISTED:
                 yield Path(root, name)
 
 
@@ -93,12 +96,10 @@ def _name_apart(files: list[tuple[Path, Path]], out: Path, extras: Sequence[str]
 
 
 def _protect(jobs: list[Job], out: Path, extras: Sequence[str]) -> None:
-    """Refuse to replace an input, or any other file beside one, which may be its mask."""
+    """Replace earlier results only. Any other file of an image's name may be the image, or its mask."""
     sources = {job.source.resolve() for job in jobs}
-    folders = {job.source.parent.resolve() for job in jobs}
+    holds_results = (out / MARKER).exists()
     for job in jobs:
         for path in job.outputs(extras):
-            if path.exists() and (path.resolve() in sources or path.parent.resolve() in folders):
-                raise MmcosError(
-                    f'{path} is among the inputs and would be overwritten; choose another --out than {out}.'
-                )
+            if path.exists() and (not holds_results or path.resolve() in sources):
+                raise MmcosError(f'{path} would be overwritten; give --out a new or empty folder.')

@@ -73,6 +73,7 @@ class Predictor:
         self._fast.apply(self.model, frozen=True)
         self._pipeline = Compose(input_steps(self.model.cfg))
         self._lock = threading.Lock()
+        self._largest_batch = 0
 
     def __call__(self, images: ImageLike | Iterable[ImageLike]) -> Any:
         """A `Prediction` for a path, a PIL image or an RGB array, or a list of them for several."""
@@ -115,6 +116,10 @@ class Predictor:
     @torch.no_grad()
     def _run(self, pixels: list[Tensor], restore: bool) -> tuple[Tensor, Any]:
         height, width = pixels[0].shape[-2:]
+        if self._fast.compiled:
+            # A short last batch would be compiled anew.
+            self._largest_batch = max(self._largest_batch, len(pixels))
+            pixels = pixels + pixels[-1:] * (self._largest_batch - len(pixels))
         data = dict(inputs=pixels, data_samples=[SegDataSample() for _ in pixels])
         with self._lock, self._fast.step():
             inputs = self.model.data_preprocessor(data)['inputs']

@@ -8,10 +8,32 @@ from typing import Any
 from mmengine.config import Config
 
 from mmcos.apis.configs import find_config
-from mmcos.errors import MmcosError, first_line
+from mmcos.errors import MmcosError, config_errors
 from mmcos.imaging.checking import quick_check
 from mmcos.imaging.layouts import find_sets, is_undivided, notices
 from mmcos.settings import set_data, typed_parts
+
+# Top-level settings that have an effect, though a config need not hold them.
+_RUNNER_SETTINGS = [
+    'activation_checkpointing',
+    'auto_scale_lr',
+    'compile',
+    'custom_hooks',
+    'custom_imports',
+    'efficient_conv_bn_eval',
+    'experiment_name',
+    'fast',
+    'find_unused_parameters',
+    'load_from',
+    'log_level',
+    'model_wrapper_cfg',
+    'param_scheduler',
+    'randomness',
+    'resume',
+    'sync_bn',
+    'total_batch_size',
+    'work_dir',
+]
 
 
 def load_config(
@@ -22,13 +44,24 @@ def load_config(
 ) -> Config:
     """Read a config file or a packaged config. `data` goes to `set_data`, and then `options` are merged."""
     path = find_config(config)
-    try:
+    with config_errors(str(path)):
         # Registering loads torch, which can wait until the data has been checked.
         cfg = Config.fromfile(path, import_custom_modules=False)
-    except (SyntaxError, NameError, KeyError, TypeError) as error:
-        raise MmcosError(f'{path} is not a valid config: {first_line(error)}') from error
     set_data(cfg, **data)
-    cfg.merge_from_dict(dict(options or {}))
+    for option in options or ():
+        if (key := option.split('.')[0]) not in cfg and key not in _RUNNER_SETTINGS:
+            raise MmcosError(
+                f'The config has no setting {key!r}. Give the whole path, such as optim_wrapper.optimizer.lr.'
+            )
+    with config_errors('--cfg-options'):
+        cfg.merge_from_dict(dict(options or {}))
+    for split in ('train', 'test'):
+        # As in mmseg, a loader holds its own copy of a pipeline, which a later edit does not reach.
+        loader = (cfg.get(f'{split}_dataloader') or {}).get('dataset', {}).get('pipeline')
+        if loader and cfg.get(f'{split}_pipeline', loader)[1:] != loader[1:]:
+            print(
+                f'Notice: {split}_pipeline differs from {split}_dataloader.dataset.pipeline, which runs use.'
+            )
     cfg.work_dir = str(work_dir or cfg.get('work_dir') or Path('work_dirs', path.stem))
     return cfg
 
@@ -49,6 +82,9 @@ def check_data(loader: Mapping[str, Any]) -> int:
             found.append(
                 f'{root} has no test split, so all of it is scored, with any images that were trained on.'
             )
+        real_pairs = any(pair.clean for pairing in sets.values() for pair in pairing.pairs)
+        if real_pairs and any(step.get('preset') for step in typed_parts(dataset)):
+            found.append(f'{root} has real clean counterparts, so its images get no synthetic degradation.')
         if os.environ.get('RANK', '0') == '0':
             for notice in dict.fromkeys(found):
                 print(f'Notice: {notice}', flush=True)
@@ -77,14 +113,12 @@ def build_runner(cfg: Config) -> Any:
 
     import mmcos.register  # noqa: F401
 
-    import_modules_from_strings(**cfg.get('custom_imports', dict(imports=[])))
+    with config_errors('custom_imports'):
+        import_modules_from_strings(**cfg.get('custom_imports', dict(imports=[])))
     hooks = cfg.setdefault('default_hooks', {})
     stock = hooks.get('checkpoint') or {}
     if stock.get('type', 'CheckpointHook') == 'CheckpointHook':
-        kept = {
-            key: stock[key] for key in ('interval', 'max_keep_ckpts', 'save_best', 'rule') if key in stock
-        }
-        hooks['checkpoint'] = dict(type='SafeCheckpointHook', **kept)
+        hooks['checkpoint'] = {**stock, 'type': 'SafeCheckpointHook'}
     hooks.setdefault('step', dict(type='StepGuardHook'))
     hooks.setdefault('fast', dict(type='FastPathHook'))
     cfg.setdefault('runner_type', 'CosRunner')

@@ -14,7 +14,9 @@ from mmcos.apis.preparing import check_data
 from mmcos.apis.test import by_dataset
 from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.engine.checkpoints import read_checkpoint
+from mmcos.errors import MmcosError
 from mmcos.evaluation.metrics import CODMetric, RestorationMetric
+from mmcos.imaging.layouts import find_sets
 
 
 def robustness(
@@ -30,6 +32,10 @@ def robustness(
     tasks = {name: task or _trained_task(path) for name, path in checkpoints.items()}
     for kind in set(tasks.values()):
         check_data(dict(type='ConcealedDataset', data_root=data_root, task=kind, split='test'))
+        if any(pair.clean for found in find_sets(data_root, kind, 'test').values() for pair in found.pairs):
+            raise MmcosError(
+                f'{data_root} holds degraded images with clean counterparts; give clean images alone.'
+            )
     conditions = [(None, levels[0]), *((preset, level) for preset in degradations for level in levels)]
     rows = []
     for name, path in checkpoints.items():

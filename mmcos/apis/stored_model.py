@@ -1,5 +1,7 @@
 """Building a model from a checkpoint alone, without trusting the config inside it."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,13 @@ from mmcos.apis.preparing import skip_pretrained
 from mmcos.engine.checkpoints import check_fit, non_finite, read_checkpoint
 from mmcos.errors import MmcosError, first_line
 from mmcos.settings import typed_parts
+
+# With no dot, slash or colon, a setting cannot be a URL, a file of code, or a module to import.
+_WORD = re.compile(r'[\w +-]*')
+_ALLOWED_TEXT = {
+    'model_name': re.compile(r'[\w.]+'),  # built into timm, unlike `hf-hub:...`
+    'weights': re.compile(r'(?!.*://).*'),  # DA-CLIP's local file, which the safe loader reads
+}
 
 
 def load_model(path: str | Path) -> Any:
@@ -43,20 +52,33 @@ def stored_config(checkpoint: dict[str, Any], path: str | Path) -> Config:
         raise MmcosError(f'The config in {path} has no test pipeline.')
     parts = dict(model=stored['model'], test_pipeline=pipeline)
     skip_pretrained(parts['model'])
+    parts['model'].pop('scan', None)  # the portable scan gives the same result, on any device
     for part in typed_parts(parts):
         scope = part.pop('_scope_', 'mmseg')
         name = part['type'] if scope == 'mmseg' else f'{scope}.{part["type"]}'
         part.pop('init_cfg', None)
+        part.pop('class_weight', None)  # mmseg unpickles a file of these, and prediction needs none
         if not _is_registered(name):
             raise MmcosError(
                 f'{path} names {name!r}, which is not registered. If it is your own, import its module first.'
             )
-        # timm would fetch `hf-hub:...` or read `local-dir:...`.
-        if ':' in str(part.get('model_name', '')):
+    for key, text in _strings(parts):
+        if key != 'type' and not _ALLOWED_TEXT.get(key, _WORD).fullmatch(text):
             raise MmcosError(
-                f'{path} names the outside model {part["model_name"]!r}; only built-in ones are loaded.'
+                f'{path} names {text!r} as {key}; a stored config may not point at files or modules.'
             )
     return Config(parts)
+
+
+def _strings(value: Any, key: str = '') -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _strings(item, name)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _strings(item, key)
 
 
 def _is_registered(name: Any) -> bool:

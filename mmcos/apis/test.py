@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from mmengine.config import Config
 
 from mmcos.apis.preparing import build_runner, check_data, skip_pretrained
 from mmcos.errors import MmcosError
+from mmcos.files import CONFIG_FOLDER
 from mmcos.scoring.text import markdown_table, write_text
 from mmcos.settings import typed_parts
 
@@ -51,13 +54,29 @@ def test(
         cfg.default_hooks.visualization.update(type='PictureHook', draw=True)
         cfg.visualizer.save_dir = str(show_dir)
     if tta:
-        cfg.test_dataloader.dataset.pipeline = cfg.tta_pipeline
+        cfg.test_dataloader.dataset.pipeline = _augmented(cfg)
         cfg.model = dict(type='ProbabilityTTAModel', module=cfg.model)
     runner = build_runner(cfg)
     scores = by_dataset(runner.test())
     if runner.rank == 0:
         write_text(Path(cfg.work_dir, 'metrics.json'), json.dumps(scores, indent=2) + '\n')
     return scores
+
+
+def _augmented(cfg: Config) -> list[Any]:
+    """The loader's own pipeline with the views of `tta_pipeline`, so that both score the same data."""
+    steps = cfg.test_dataloader.dataset.pipeline
+    names = [step['type'] for step in steps]
+    if 'LoadMask' not in names:
+        return cfg.tta_pipeline
+    if not any(step['type'] == 'LoadMask' for step in typed_parts(cfg.get('tta_pipeline'))):
+        cfg = Config.fromfile(CONFIG_FOLDER / '_base_/datasets/cod.py')  # an inherited one fits other data
+    views = takewhile(lambda choices: choices[0]['type'] != 'LoadMask', cfg.tta_pipeline[-1]['transforms'])
+    split = names.index('LoadMask')
+    return [
+        *steps[:split],
+        dict(type='TestTimeAug', transforms=[*views, *([step] for step in steps[split:])]),
+    ]
 
 
 def by_dataset(metrics: Mapping[str, float]) -> Scores:

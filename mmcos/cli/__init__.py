@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except Exception as error:
         message = _users_message(error)
-        if message is None:
+        if message is None or os.environ.get('MMCOS_DEBUG'):
             raise
         print(f'mmcos {args.command}: error: {message}', file=sys.stderr)
         return 1

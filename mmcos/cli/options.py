@@ -4,6 +4,8 @@ import argparse
 import os
 from typing import Any
 
+from mmcos.errors import MmcosError, config_errors
+
 
 def add_fast(parser: argparse.ArgumentParser) -> None:
     speed = parser.add_mutually_exclusive_group()
@@ -38,13 +40,13 @@ def config_from(args: argparse.Namespace) -> Any:
     from mmengine.config import DictAction
 
     from mmcos.apis.preparing import load_config
-    from mmcos.errors import MmcosError
 
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     if malformed := [option for option in args.cfg_options if '=' not in option]:
         raise MmcosError(f'--cfg-options takes KEY=VALUE, not {malformed[0]!r}.')
     parsed = argparse.Namespace(options=None)
-    DictAction([], 'options')(None, parsed, args.cfg_options)
+    with config_errors('--cfg-options'):
+        DictAction([], 'options')(None, parsed, args.cfg_options)
     data = {
         key: getattr(args, key) for key in ('data_root', 'size', 'degradation', 'level') if getattr(args, key)
     }

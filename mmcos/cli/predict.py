@@ -32,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
 
     extras = [name for name in _EXTRAS if getattr(args, name)]
     jobs, faults = plan(args.inputs, args.out, extras)
+    if set(extras) - {'overlay'} and any(job.is_video for job in jobs):
+        print('Notice: a video gets its overlay alone.')
     if jobs:
         # Loading makes millions of objects that all stay, and scanning them would slow a short job.
         gc.disable()

@@ -25,6 +25,7 @@ class SafeCheckpointHook(Hook):
         max_keep_ckpts: how many resumable checkpoints stay; -1 keeps all.
         save_best: the validation score that picks `model.pth`. Without it, the last weights do.
         rule: whether that score is better when 'greater' or 'less'.
+        by_epoch: taken from mmseg's configs, and not needed, as the loop decides.
     """
 
     priority = 'VERY_LOW'
@@ -35,7 +36,10 @@ class SafeCheckpointHook(Hook):
         max_keep_ckpts: int = 2,
         save_best: str | None = 'val/s_measure',
         rule: str | None = None,
+        by_epoch: bool | None = None,
     ) -> None:
+        if not isinstance(save_best, str | None):
+            raise MmcosError("default_hooks.checkpoint.save_best takes one score, such as 'val/dice'.")
         self.interval, self.max_keep_ckpts, self.save_best = interval, max_keep_ckpts, save_best
         errors = ('mae', 'ber', 'false_alarm_rate', 'false_alarm_area')
         self.sign = -1 if rule == 'less' or (rule is None and str(save_best).endswith(errors)) else 1
@@ -132,6 +136,7 @@ class SafeCheckpointHook(Hook):
             dist.all_reduce(gradient, 'mean')
         if not dist.is_main_process():
             return
+        pending = {name: gradient for name, gradient in pending.items() if gradient.any()}
         history = runner.message_hub.state_dict()
         history['runtime_info'].pop('cfg', None)  # Python text, which some readers would run
         state = dict(message_hub=history, optimizer=runner.optim_wrapper.state_dict(), gradients=pending)

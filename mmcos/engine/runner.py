@@ -16,6 +16,7 @@ from torch import nn
 from mmcos.engine.checkpoints import read_checkpoint
 from mmcos.engine.fast import FastPath
 from mmcos.engine.pretrained import initialise
+from mmcos.errors import config_errors
 
 _RUNS = itertools.count()
 _NOISE = (
@@ -43,6 +44,15 @@ def is_training(runner: Runner) -> bool:
 
 @RUNNERS.register_module()
 class CosRunner(Runner):
+    # These are built only once the run starts.
+    build_train_loop = config_errors('train_cfg or train_dataloader')(Runner.build_train_loop)
+    build_val_loop = config_errors('validation')(Runner.build_val_loop)
+    build_test_loop = config_errors('test_dataloader or test_evaluator')(Runner.build_test_loop)
+    build_optim_wrapper = config_errors('optim_wrapper')(Runner.build_optim_wrapper)
+    build_param_scheduler = config_errors('param_scheduler')(Runner.build_param_scheduler)
+    build_model = config_errors('model')(Runner.build_model)
+    register_hooks = config_errors('hooks')(Runner.register_hooks)
+
     @classmethod
     def from_cfg(cls, cfg: Config) -> Any:
         # Loggers and visualisers are singletons by name, so a second run would write into the first's folder.
@@ -59,8 +69,13 @@ class CosRunner(Runner):
         return logger
 
     def _log_env(self, env_cfg: dict[str, Any]) -> None:
-        # The stock report starts compilers, and prints the config that the work folder already holds.
+        # The stock report starts compilers, and prints the config that is saved beside the log.
         self.logger.info(f'torch {torch.__version__}, {self.world_size} processes, seed {self.seed}')
+
+    def dump_config(self) -> None:
+        # In the work folder itself, it could replace the user's config, or the training's with a test's.
+        if self.rank == 0:
+            self.cfg.dump(os.path.join(self.log_dir, 'config.py'))
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if self.launcher == 'pytorch' and not torch.cuda.is_available() and not is_distributed():

@@ -38,8 +38,10 @@ class Video:
 
 
 def write_video(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
-    """Save RGB frames as MPEG-4."""
-    frames = iter(frames)
+    """Save RGB frames as MPEG-4. It needs even sides, so an odd one gets its edge repeated."""
+    frames = (np.pad(f, ((0, len(f) % 2), (0, f.shape[1] % 2), (0, 0)), 'edge') for f in frames)
+    # The format holds the rate as a fraction of 16-bit numbers.
+    rate = round(rate, 3 if rate < 65 else 2 if rate < 655 else 0)
     first = next(frames)
     with atomic_path(path) as partial:
         codec = cv2.VideoWriter.fourcc(*'mp4v')

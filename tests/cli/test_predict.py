@@ -58,6 +58,18 @@ def test_an_input_or_the_mask_beside_it_is_never_overwritten(inputs, predict, tm
     )
 
 
+def test_masks_in_the_output_folder_are_not_taken_for_earlier_results(predict):
+    photos('images/a.jpg', 'masks/a.png')
+    before = read_image('masks/a.png')
+    assert predict('images', '--out', 'masks') == 1 and np.array_equal(read_image('masks/a.png'), before)
+
+
+def test_an_odd_size_and_rate_survive_in_a_video(tmp_path):
+    write_video(tmp_path / 'a.mp4', [np.zeros((75, 101, 3), np.uint8)] * 3, 119.883)
+    video = Video(tmp_path / 'a.mp4')
+    assert video.rate == pytest.approx(119.883, abs=0.01) and next(iter(video)).shape == (76, 102, 3)
+
+
 def test_results_inside_the_input_folder_are_not_inputs_next_time(predict, tmp_path):
     photos('in/a.jpg')
     assert predict('in', '--out', 'in/out') == predict('in', '--out', 'in/out') == 0
@@ -66,11 +78,11 @@ def test_results_inside_the_input_folder_are_not_inputs_next_time(predict, tmp_p
 
 def test_unreadable_files_are_reported_and_the_rest_finish(predict, tmp_path, capsys):
     photos('in/a.jpg', 'in/z.jpg')
-    for name in ('broken.png', 'broken.mp4'):
+    for name in ('broken.png', 'phone.HEIC', 'broken.mp4'):
         (tmp_path / 'in' / name).write_text('not a picture')
     assert predict('in', 'absent.jpg', '--out', 'out') == 1
     errors = capsys.readouterr().err
-    assert all(name in errors for name in ('broken.png', 'broken.mp4', 'absent.jpg'))
+    assert all(name in errors for name in ('broken.png', 'phone.HEIC', 'broken.mp4', 'absent.jpg'))
     assert files(tmp_path / 'out') == ['a.png', 'z.png']
 
 

@@ -1,5 +1,6 @@
 """Checkpoints that are damaged, foreign or hostile."""
 
+import pickle
 import sys
 from pathlib import Path
 
@@ -76,6 +77,7 @@ def test_another_models_checkpoint_is_not_scored(trained, tmp_path, capsys):
     'backbone',
     [
         dict(type='this'),
+        dict(type='ResNet', depth=18, style='weights.pkl'),
         dict(type='this.s'),
         dict(type='ResNet', _scope_='this'),
         dict(type='mmpretrain.HuggingFaceClassifier'),
@@ -114,3 +116,14 @@ def test_the_allowance_for_log_history_reaches_no_other_attribute(tmp_path):
     torch.save(Lookup(), tmp_path / 'lookup.pth')
     with pytest.raises(ValueError, match='may not look up'):
         torch.load(tmp_path / 'lookup.pth', weights_only=True)
+
+
+def test_a_stored_loss_cannot_unpickle_a_file(trained, tmp_path):
+    (tmp_path / 'weights.pkl').write_bytes(pickle.dumps(Touch(tmp_path / 'ran')))
+    loss = dict(type='CrossEntropyLoss', class_weight=str(tmp_path / 'weights.pkl'))
+
+    def edit(checkpoint):
+        checkpoint['meta']['mmcos']['config']['model']['decode_head']['loss_decode'] = loss
+
+    mmcos.load(edited(trained('plain')[1], tmp_path / 'bad.pth', edit))
+    assert not (tmp_path / 'ran').exists()

@@ -104,7 +104,7 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(trained, generated, tmp_pat
     # Every write to this device fails as on a full disk.
     (tmp_path / 'run/.iter_4.partial.pth').symlink_to('/dev/full')
     options = {'default_hooks.checkpoint.max_keep_ckpts': 1, 'train_cfg.val_interval': 6}
-    with pytest.raises(MmcosError, match='iter_4.pth .No space left'):
+    with pytest.raises(MmcosError, match='Could not write .*iter_4.pth'):
         train(tiny.config(tmp_path, 'plain', generated, options), resume=True)
     assert [path.read_bytes() for path in (tmp_path / 'run').glob('*.pth')] == [good.read_bytes()]
 
@@ -151,3 +151,58 @@ def test_the_fast_path_follows_the_plain_loss_curve(generated, tmp_path):
         logged = map(json.loads, next(folder.glob('*/vis_data/scalars.json')).read_text().splitlines())
         curves.append([row['loss'] for row in logged if 'loss' in row])
     assert len(curves[0]) == 4 and curves[1] == pytest.approx(curves[0], rel=0.03)
+
+
+def test_resuming_with_another_layout_keeps_the_optimisers_state(generated, tmp_path, monkeypatch):
+    monkeypatch.setattr('mmcos.engine.fast.cpu_has_bf16', lambda: False)
+    options = {'fast': True, 'default_hooks.checkpoint.interval': 1, 'train_cfg.max_iters': 3}
+    whole = train(tiny.config(tmp_path, 'plain', generated, options, work_dir='whole')).parent
+    (tmp_path / 'run').mkdir()
+    shutil.copy(whole / 'iter_2.pth', tmp_path / 'run')
+    train(tiny.config(tmp_path, 'plain', generated, {**options, 'fast': False}), resume=True)
+    torch.testing.assert_close(
+        tiny.weights(tmp_path / 'run/iter_3.pth'), tiny.weights(whole / 'iter_3.pth'), atol=1e-5, rtol=0
+    )
+
+
+@pytest.mark.slow
+def test_a_compiled_run_follows_the_plain_one(generated, tmp_path, monkeypatch):
+    monkeypatch.setattr('mmcos.engine.fast.cpu_has_bf16', lambda: False)
+    # Plain SGD, because Adam magnifies rounding in gradients that are nearly zero.
+    options = {
+        'optim_wrapper.optimizer': dict(_delete_=True, type='SGD', lr=0.01),
+        'total_batch_size': 4,
+        'train_dataloader.dataset.val_fraction': 0,
+    }
+    plain, compiled = (
+        train(tiny.config(tmp_path, 'plain', generated, {**options, 'fast': fast}, work_dir=str(fast)))
+        for fast in (False, 'compile')
+    )
+    torch.testing.assert_close(tiny.weights(compiled), tiny.weights(plain), atol=2e-4, rtol=0)
+
+
+def test_a_run_never_replaces_a_config_in_its_work_folder(trained, generated, tmp_path):
+    config = tiny.write_config(tmp_path, 'plain', generated)
+    before = config.read_text()
+    assert main(['test', str(config), str(trained('plain')[1]), '--work-dir', str(tmp_path)]) == 0
+    assert config.read_text() == before
+
+
+@pytest.mark.parametrize(
+    'typo',
+    [
+        'lr=0.5',
+        'model.stagse=3',
+        'train_cfg.max_epochs=2',
+        'model.iterations=[2,2',
+        'model.encode_stages=1',
+        'optim_wrapper.optimizer.lr=1e-3x',
+        'default_hooks.checkpoint.out_dir=elsewhere',
+        'test_pipeline.9.size=3',
+    ],
+)
+def test_a_wrong_option_gets_one_line(typo, trained, tmp_path, capsys):
+    config = str(trained('nun')[0])
+    capsys.readouterr()
+    assert main(['train', config, '--work-dir', str(tmp_path), '--cfg-options', typo]) == 1
+    assert len(capsys.readouterr().err.splitlines()) == 1

@@ -68,3 +68,10 @@ def test_maps_are_never_written_into_the_dataset(trained, generated, tmp_path, c
         == 1
     )
     assert 'inside the dataset' in capsys.readouterr().err
+
+
+def test_tta_scores_the_data_of_the_loaders_own_pipeline(trained, tmp_path):
+    clean = ['--cfg-options', 'test_dataloader.dataset.pipeline.2.preset=None']
+    assert main(['test', *map(str, trained('nun')), '--work-dir', str(tmp_path), '--tta', *clean]) == 0
+    (row,) = json.loads((tmp_path / 'metrics.json').read_text()).values()
+    assert row['input_psnr'] == 100

@@ -60,3 +60,4 @@ val_evaluator = dict(type='CODEvaluator', metrics=[dict(type='CODMetric'), dict(
 test_evaluator = val_evaluator
 val_cfg = dict(type='ValLoop')
 test_cfg = dict(type='TestLoop')
+del train_pipeline  # the loader has its own copy, so an edit to this one would do nothing

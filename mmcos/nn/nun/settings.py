@@ -42,7 +42,9 @@ class Settings:
                 f'count for each stage, such as {[3] * max(self.stages, 1)}.'
             )
         chosen = self.encode_stages
-        if chosen is not None and (min(chosen, default=0) != 1 or max(chosen) > self.stages):
+        if chosen is not None and (
+            isinstance(chosen, int) or min(chosen, default=0) != 1 or max(chosen) > self.stages
+        ):
             raise MmcosError(
                 f'model.encode_stages is {chosen}; it must hold 1 and no stage past {self.stages}, such as [1].'
             )
