@@ -61,10 +61,11 @@ def test_the_quality_head_learns_to_beat_taking_the_last():
     torch.manual_seed(0)
     head = LearnedQuality()
     optimiser = torch.optim.Adam(head.parameters(), 0.01)
-    for _ in range(150):
-        noise = 0.1 * torch.rand(32, 3)
-        scores = head(0.5 + noise[..., None, None, None] * torch.randn(32, 3, 3, 8, 8))
+    for _ in range(100):
+        # Each candidate is too bright or too dark, so the last is best a third of the time.
+        shifts = 0.1 * torch.randn(32, 3)
+        scores = head(0.5 + shifts[..., None, None, None] + 0.02 * torch.randn(32, 1, 3, 8, 8))
         optimiser.zero_grad()
-        ranking_loss(scores, noise).backward()
+        ranking_loss(scores, shifts.square()).backward()
         optimiser.step()
-    assert (scores.argmax(1) == noise.argmin(1)).float().mean() > 0.6  # the last is best a third of the time
+    assert (scores.argmax(1) == shifts.square().argmin(1)).float().mean() > 0.7

@@ -3,36 +3,38 @@
 import torch
 from torch import Tensor, nn
 
-from mmcos.nn.layers import conv3, zeroed
+from mmcos.nn.layers import conv3, resize, zeroed
 
 
 class LearnedQuality(nn.Module):
-    """Scores restorations without a reference. It is trained to rank them by their true error."""
+    """Scores restorations without a reference, by their distance to its own guess at the clean image.
+
+    It is trained to rank them by their true error. Iterates differ by so little that a head which
+    scores each one alone learns only to take the last. This one starts there, and can move on.
+    """
 
     reads_thumbnails = True
 
     def __init__(self, width: int = 16) -> None:
         super().__init__()
         self.features = nn.Sequential(
-            conv3(6, width, stride=2),
+            conv3(3, width, stride=2),
             nn.ReLU(inplace=True),
             conv3(width, width, stride=2),
             nn.ReLU(inplace=True),
         )
-        self.score = nn.Sequential(
-            nn.Linear(width + 1, width), nn.SiLU(), zeroed(nn.Linear(width, 1, bias=False))
-        )
+        self.colour = nn.Sequential(nn.Linear(width, width), nn.SiLU(), zeroed(nn.Linear(width, 6)))
+        self.local = zeroed(conv3(width, 3))
+        self.log_confidence = nn.Parameter(torch.tensor(0.0))
 
     def forward(self, small: Tensor) -> Tensor:
         """Thumbnails (B,N,3,h,w), RGB in about [0,1] and in the order made, to scores (B,N)."""
-        count = small.shape[1]
-        # Iterates differ by little, so each is also shown as its magnified difference from the last.
-        cues = torch.cat([4 * small - 2, 32 * (small - small[:, -1:])], 2)
-        summary = self.features(cues.flatten(0, 1)).mean((2, 3)).unflatten(0, (-1, count))
-        steps_left = torch.arange(count - 1, -1, -1, device=summary.device).to(summary.dtype)
-        return self.score(torch.cat([summary, steps_left[:, None].expand_as(summary[..., :1])], 2))[
-            ..., 0
-        ].float()
+        last = small[:, -1]
+        features = self.features(4 * last - 2)
+        gain, offset = self.colour(features.mean((2, 3))).float()[..., None, None].chunk(2, 1)
+        guess = (1 + gain) * last + offset + resize(self.local(features).float(), last.shape[-2:])
+        # Squared distances are about a thousandth, and scores are used as logits.
+        return -1000 * self.log_confidence.exp() * (small - guess[:, None]).square().mean((2, 3, 4))
 
 
 def rank(scores: Tensor) -> Tensor:
