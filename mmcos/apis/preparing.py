@@ -47,6 +47,8 @@ def load_config(
     with config_errors(str(path)):
         # Registering loads torch, which can wait until the data has been checked.
         cfg = Config.fromfile(path, import_custom_modules=False)
+    if 'model' not in cfg:
+        raise MmcosError(f'{path} defines no model. `mmcos configs` lists configs to start from.')
     set_data(cfg, **data)
     for option in options or ():
         if (key := option.split('.')[0]) not in cfg and key not in _RUNNER_SETTINGS:

@@ -38,6 +38,8 @@ def test(
 ) -> Scores:
     """Score a checkpoint, and write `metrics.json` in the work folder. Returns `{dataset: {metric: value}}`."""
     cfg = cfg.copy()
+    if not cfg.get('test_dataloader'):
+        raise MmcosError('This config has no test_dataloader.')
     check_data(cfg.test_dataloader)
     skip_pretrained(cfg.model)
     cfg.load_from, cfg.resume = str(checkpoint), False

@@ -1,5 +1,7 @@
 """The losses of both papers. Each is computed in fp32, whatever the network ran in."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -44,6 +46,14 @@ def uncertainty_loss(logits: Tensor, valid: Tensor) -> Tensor:
     """Pushes probabilities away from one half. logits and valid: (B,1,H,W)."""
     doubt = 1 - (2 * logits.float().sigmoid() - 1).square()
     return (doubt * valid).sum() / valid.sum().clamp_min(1)
+
+
+def feature_loss(student: Sequence[Tensor], teacher: Sequence[Tensor]) -> Tensor:
+    """The mean cosine distance between two lists of feature maps (B,C,h,w). Only the student moves."""
+    similarities = [
+        F.cosine_similarity(s.float(), t.detach().float()).mean() for s, t in zip(student, teacher)
+    ]
+    return 1 - torch.stack(similarities).mean()
 
 
 def ranking_loss(scores: Tensor, errors: Tensor) -> Tensor:

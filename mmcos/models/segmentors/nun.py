@@ -16,6 +16,7 @@ from torch import Tensor
 from mmcos.models.segmentors.nun_objective import Objective
 from mmcos.models.segmentors.wrapping import head_levels
 from mmcos.nn.layers import resize
+from mmcos.nn.losses import feature_loss
 from mmcos.nn.norm import SharedNorm, freeze_other_norms, share_norms
 from mmcos.nn.nun.settings import Settings
 from mmcos.nn.nun.unfolding import Segmenter, Unfolded, Unfolding
@@ -48,6 +49,7 @@ class NUN(EncoderDecoder):
         loss_mask: Part = _STRUCTURE,
         loss_restoration: Part = _RESTORATION,
         loss_consistency: Part | None = _CONSISTENCY,
+        clean_teacher: bool = False,
         test_cfg: Part | None = None,
         **kwargs: Any,
     ) -> None:
@@ -64,6 +66,7 @@ class NUN(EncoderDecoder):
             if part is not None:
                 share_norms(part)
         self.norms_settled = False
+        self.clean_teacher = clean_teacher
         scorer = None if quality is None else MODELS.build({**_QUALITY, **quality})
         self.unfolding = Unfolding(channels, settings, MODELS.build({**_PROMPT, **prompt}), scorer)
         consistency = (
@@ -93,9 +96,13 @@ class NUN(EncoderDecoder):
             inputs, second_best_at=self.objective.consistency_stages(self.unfolding.settings.stages)
         )
         labels = torch.cat([sample.gt_sem_seg.data for sample in data_samples])
-        losses = self.objective(
-            result, labels, self.clean_images(inputs, data_samples), self.decode_head.ignore_index
-        )
+        clean, ignored = self.clean_images(inputs, data_samples), self.decode_head.ignore_index
+        losses = self.objective(result, labels, clean, ignored)
+        if self.clean_teacher:
+            features = self._encode(clean)
+            logits = self._decode(features, clean.shape[-2:])
+            losses['loss_teacher'] = self.objective.mask(logits, labels, ignore_index=ignored)
+            losses['loss_features'] = feature_loss(result.features, features)
         if self.with_auxiliary_head:
             losses.update(self._auxiliary_head_forward_train(result.features, data_samples))
         return losses

@@ -29,7 +29,6 @@ class Settings:
     restoration_width: int = 32
     guidance: bool = True  # X2 in Eq. 23
     prompt_every: str = 'iteration'
-    detach_restoration: bool = False  # keep the mask losses' gradients out of DeRUN
     recompute: bool = False  # trade a second forward pass for activation memory
 
     def __post_init__(self) -> None:

@@ -115,8 +115,6 @@ class Unfolding(nn.Module):
         image: Tensor,
     ) -> tuple[Tensor, Sequence[Tensor]]:
         size = pixels.shape[-2:]
-        if self.settings.detach_restoration:
-            image = image.detach()
         if features is None:
             restored = unpack(image, size)
             features = segmenter.encode(restored + self.join(torch.cat([restored, pixels], 1)))
