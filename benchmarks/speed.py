@@ -99,7 +99,7 @@ def measure(report, folder, own_photos):
         )
     for model in ('drrnet', 'nun'):
         if report.wants(name := f'ten-photos-{model}'):
-            seconds = work.ten_photos_seconds(folder / f'{model}.pth', photos, folder / 'maps')
+            seconds = work.ten_photos_seconds(folder / f'{model}.pth', photos, folder / name)
             report.figure(name, f"{seconds:.1f} s from the command's start (target 10)")
 
 

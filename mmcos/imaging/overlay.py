@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-_TINT = (255, 64, 32)
+_TINT = (0, 255, 96)  # red would vanish on tissue
 
 
 def overlay(photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
