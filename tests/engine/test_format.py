@@ -25,7 +25,7 @@ PIPELINE = [
 ]
 # The digest of the weights' names and shapes, and the probabilities at three pixels.
 PINNED = {
-    'NUN': ('fc295d3f07ea', [0.68838, 0.48272, 0.52384]),
+    'NUN': ('c545636fe090', [0.60587, 0.52855, 0.46265]),
     'DRRNet': ('4d8f092da41e', [0.33055, 0.43932, 0.30983]),
 }
 

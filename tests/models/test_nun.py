@@ -136,3 +136,16 @@ def test_each_documented_ablation_changes_the_loss_and_leaves_no_weight_unused(o
 def test_a_wrong_setting_is_named(options, tmp_path):
     with pytest.raises(MmcosError, match=next(iter(options))):
         tiny.build(tiny.config(tmp_path, 'nun', options=options).model)
+
+
+def test_the_teacher_sees_the_clean_image(tmp_path):
+    model = tiny.build(tiny.config(tmp_path, 'nun', options={'model.clean_teacher': True}).model)
+
+    def losses(data):
+        return model(**model.data_preprocessor(data, training=True), mode='loss')
+
+    dark, clean = tiny.batch(), tiny.batch()
+    clean['inputs'] = [sample.gt_clean.data.flip(0) for sample in clean['data_samples']]
+    on_dark, on_clean = losses(dark), losses(clean)
+    torch.testing.assert_close(on_dark['loss_teacher'], on_clean['loss_teacher'])
+    assert on_dark['loss_features'] > 0.01 > on_clean['loss_features']
