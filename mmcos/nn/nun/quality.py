@@ -9,8 +9,8 @@ from mmcos.nn.layers import conv3, resize, zeroed
 class LearnedQuality(nn.Module):
     """Scores restorations without a reference, by their distance to its own guess at the clean image.
 
-    It is trained to rank them by their true error. Iterates differ by so little that a head which
-    scores each one alone learns only to take the last. This one starts there, and can move on.
+    It is trained to rank them by their true error. Its guess starts as the last iterate, so until
+    it learns better it takes the last.
     """
 
     reads_thumbnails = True
