@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmcos import compat
+from mmcos.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from mmcos.apis.predictor import Predictor
-
-__version__ = '0.1.0'
 
 compat.install()
 

@@ -8,9 +8,9 @@ import torch
 from mmengine.config import Config
 from torch import Tensor, nn
 
-from mmcos import __version__
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
+from mmcos.version import __version__
 
 FORMAT = 1
 
