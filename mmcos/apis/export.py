@@ -100,8 +100,13 @@ def _refuse_unexportable(checkpoint: str | Path) -> None:
 def _tidy(onnx: Any, path: Path) -> None:
     """Drop the exporter's stack traces, which hold local paths, and insist on standard operators."""
     model = onnx.load(path)
+    types = {value.name: value.type.tensor_type.elem_type for value in model.graph.value_info}
     for node in model.graph.node:
         del node.metadata_props[:]
+        if node.op_type == 'CastLike' and types.get(node.input[1]):
+            # onnxruntime warns about each of these whenever it loads the file.
+            node.op_type = 'Cast'
+            node.attribute.append(onnx.helper.make_attribute('to', types[node.input.pop()]))
         if node.domain not in ('', 'ai.onnx'):
             raise MmcosError(
                 f'The graph needs {node.domain}.{node.op_type}, which is not a standard operator.'
