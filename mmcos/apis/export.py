@@ -100,7 +100,8 @@ def _refuse_unexportable(checkpoint: str | Path) -> None:
 def _tidy(onnx: Any, path: Path) -> None:
     """Drop the exporter's stack traces, which hold local paths, and insist on standard operators."""
     model = onnx.load(path)
-    types = {value.name: value.type.tensor_type.elem_type for value in model.graph.value_info}
+    values = onnx.shape_inference.infer_shapes(model).graph.value_info
+    types = {value.name: value.type.tensor_type.elem_type for value in values}
     for node in model.graph.node:
         del node.metadata_props[:]
         if node.op_type == 'CastLike' and types.get(node.input[1]):

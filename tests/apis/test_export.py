@@ -21,6 +21,7 @@ def test_the_documented_onnx_example_matches_the_predictor(kind, trained, genera
     checkpoint = trained(kind)[1]
     assert main(['export', str(checkpoint), 'model.onnx']) == 0
     onnx.checker.check_model('model.onnx')
+    assert 'CastLike' not in {node.op_type for node in onnx.load('model.onnx').graph.node}
     assert str(tiny.REPO).encode() not in (tmp_path / 'model.onnx').read_bytes()
     write_image('photo.jpg', read_image(next((generated / 'test/images').iterdir()))[:64, :64])
     example = re.search(r'```python\n(import cv2.*?)```', (tiny.REPO / 'docs/predict.md').read_text(), re.S)[
