@@ -30,7 +30,7 @@ class _Graph(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        self.restores = bool(getattr(getattr(model, 'unfolding', None), 'restorers', None))
+        self.restores = bool(getattr(model, 'restores', False))
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         source = self.model.data_preprocessor

@@ -1,9 +1,8 @@
 """Predicting over files: reading, the network and writing run side by side, in bounded memory."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from itertools import islice
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from tqdm import tqdm
 from mmcos.apis.predict_plan import Job
 from mmcos.apis.predictor import Prediction, Predictor
 from mmcos.errors import MmcosError
+from mmcos.imaging.batches import run_ahead
 from mmcos.imaging.overlay import cut_out, overlay
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.video import Video, write_video
@@ -32,7 +32,7 @@ def predict_files(predictor: Predictor, jobs: Sequence[Job], extras: Sequence[st
     with ThreadPoolExecutor(_THREADS) as pool:
         images = [job for job in jobs if not job.is_video]
         results = _predict_images(predictor, images, 'restored' in extras, pool, faults)
-        written = _ahead(pool, lambda result: _write(*result, extras), results, 2 * predictor.batch_size)
+        written = run_ahead(pool, lambda result: _write(*result, extras), results, 2 * predictor.batch_size)
         for _, write in tqdm(written, total=len(images), unit='image', disable=None if images else True):
             write.result()
         for job in jobs:
@@ -44,19 +44,6 @@ def predict_files(predictor: Predictor, jobs: Sequence[Job], extras: Sequence[st
     return faults
 
 
-def _ahead(
-    pool: ThreadPoolExecutor, work: Callable[[Item], Any], items: Iterable[Item], depth: int
-) -> Iterator[tuple[Item, Future]]:
-    """Each item with its work, in order, which runs at most `depth` items ahead of the reader."""
-    queue: deque[tuple[Item, Future]] = deque()
-    for item in items:
-        queue.append((item, pool.submit(work, item)))
-        if len(queue) > depth:
-            yield queue.popleft()
-    while queue:
-        yield queue.popleft()
-
-
 def _batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
     return iter(lambda: list(islice(items, size)), [])
 
@@ -65,7 +52,7 @@ def _predict_images(
     predictor: Predictor, jobs: Sequence[Job], restore: bool, pool: ThreadPoolExecutor, faults: list[str]
 ) -> Iterator[tuple[Job, Prediction]]:
     def readable() -> Iterator[tuple[Job, Any]]:
-        for job, read in _ahead(
+        for job, read in run_ahead(
             pool, lambda job: predictor.prepare(job.source), jobs, 2 * predictor.batch_size
         ):
             try:
@@ -101,13 +88,15 @@ def _predict_video(predictor: Predictor, job: Job, pool: ThreadPoolExecutor) -> 
 
     def predicted() -> Iterator[tuple[np.ndarray, Prediction]]:
         for batch in _batches(
-            _ahead(pool, predictor.prepare, video, predictor.batch_size), predictor.batch_size
+            run_ahead(pool, predictor.prepare, video, predictor.batch_size), predictor.batch_size
         ):
             yield from zip(
                 (frame for frame, _ in batch), predictor.infer([read.result() for _, read in batch])
             )
 
-    drawn = _ahead(pool, lambda result: overlay(result[0], result[1].mask), predicted(), predictor.batch_size)
+    drawn = run_ahead(
+        pool, lambda result: overlay(result[0], result[1].mask), predicted(), predictor.batch_size
+    )
     frames = (draw.result() for _, draw in drawn)
     write_video(
         job.output(),

@@ -67,7 +67,7 @@ class Predictor:
     def __init__(self, checkpoint: str | Path, device: str | None = None, fast: bool | str = True) -> None:
         self.device = _device(device)
         self.model = load_model(checkpoint).to(self.device)
-        self.restores = bool(getattr(getattr(self.model, 'unfolding', None), 'restorers', None))
+        self.restores = bool(getattr(self.model, 'restores', False))
         self.batch_size = 16 if self.device.type == 'cuda' else 4
         self._fast = FastPath.choose(fast, self.device.type)
         self._fast.apply(self.model, frozen=True)

@@ -1,6 +1,5 @@
 """What training and testing do before they build anything."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from mmcos.apis.configs import find_config
 from mmcos.errors import MmcosError, config_errors
 from mmcos.imaging.checking import quick_check
 from mmcos.imaging.layouts import find_sets, is_undivided, notices
+from mmcos.launch import is_first_process
 from mmcos.settings import set_data, typed_parts
 
 # Top-level settings that have an effect, though a config need not hold them.
@@ -87,7 +87,7 @@ def check_data(loader: Mapping[str, Any]) -> int:
         real_pairs = any(pair.clean for pairing in sets.values() for pair in pairing.pairs)
         if real_pairs and any(step.get('preset') for step in typed_parts(dataset)):
             found.append(f'{root} has real clean counterparts, so its images get no synthetic degradation.')
-        if os.environ.get('RANK', '0') == '0':
+        if is_first_process():
             for notice in dict.fromkeys(found):
                 print(f'Notice: {notice}', flush=True)
         pairs += sum(len(pairing.pairs) for pairing in sets.values())

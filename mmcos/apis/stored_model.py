@@ -11,7 +11,7 @@ from mmseg.registry import MODELS, TASK_UTILS, TRANSFORMS
 
 import mmcos.register  # noqa: F401
 from mmcos.apis.preparing import skip_pretrained
-from mmcos.engine.checkpoints import check_fit, non_finite, read_checkpoint
+from mmcos.engine.checkpoints import check_fit, read_checkpoint
 from mmcos.errors import MmcosError, first_line
 from mmcos.settings import typed_parts
 
@@ -33,8 +33,6 @@ def load_model(path: str | Path) -> Any:
     except (TypeError, ValueError, KeyError, AssertionError, RuntimeError) as error:
         raise MmcosError(f'The config in {path} does not build: {first_line(error)}') from error
     check_fit(model, checkpoint['state_dict'], path)
-    if name := non_finite(checkpoint['state_dict']):
-        raise MmcosError(f'{path} holds non-finite weights, in {name}.')
     model.load_state_dict(checkpoint['state_dict'])
     model.cfg, model.dataset_meta = cfg, checkpoint['meta'].get('dataset_meta')
     return model.eval()

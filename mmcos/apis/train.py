@@ -7,6 +7,7 @@ from mmengine.config import Config
 
 from mmcos.apis.preparing import build_runner, check_data, skip_pretrained
 from mmcos.errors import MmcosError
+from mmcos.launch import is_first_process
 
 
 def train(cfg: Config, resume: bool = False) -> Path:
@@ -63,7 +64,7 @@ def _reach_total_batch(cfg: Config) -> None:
         share = max(round(total / devices), 1)
         batch = cfg.train_dataloader.batch_size = min(cfg.train_dataloader.batch_size, share)
         steps = cfg.optim_wrapper.accumulative_counts = round(share / batch)
-        if os.environ.get('RANK', '0') == '0':
+        if is_first_process():
             print(
                 f'Each update sees {devices * batch * steps} images: {devices} devices x {batch} x {steps} steps.'
             )

@@ -57,7 +57,3 @@ def config_from(args: argparse.Namespace) -> Any:
     if args.fast is not None:
         cfg.fast = args.fast
     return cfg
-
-
-def is_first_process() -> bool:
-    return os.environ.get('RANK', '0') == '0'

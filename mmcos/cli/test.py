@@ -2,6 +2,7 @@ import argparse
 from pathlib import Path
 
 from mmcos.cli import options
+from mmcos.launch import is_first_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
             type='PictureHook', draw=True, show=True, wait_time=args.wait_time
         )
     scores = test(cfg, args.checkpoint, args.out, args.show_dir, args.tta)
-    if options.is_first_process():
+    if is_first_process():
         print(f'\n{score_table(scores)}\nAll measures are in {Path(cfg.work_dir, "metrics.json")}.')
         for kind, folder in (('maps', args.out), ('pictures', args.show_dir)):
             if folder:

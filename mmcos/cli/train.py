@@ -1,6 +1,7 @@
 import argparse
 
 from mmcos.cli import options
+from mmcos.launch import is_first_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,5 +24,5 @@ def run(args: argparse.Namespace) -> None:
         if torch.cuda.is_available():
             cfg.optim_wrapper.update(type='AmpOptimWrapper', loss_scale='dynamic')
     model = train(cfg, args.resume)
-    if options.is_first_process():
+    if is_first_process():
         print(f'The model is {model}. See the curves with: tensorboard --logdir {cfg.work_dir}')

@@ -13,6 +13,7 @@ from mmcos.engine import checkpoints, run_folder
 from mmcos.engine.runner import bare_model, is_training
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
+from mmcos.scoring.labels import LABELS
 from mmcos.settings import typed_parts
 
 
@@ -41,7 +42,7 @@ class SafeCheckpointHook(Hook):
         if not isinstance(save_best, str | None):
             raise MmcosError("default_hooks.checkpoint.save_best takes one score, such as 'val/dice'.")
         self.interval, self.max_keep_ckpts, self.save_best = interval, max_keep_ckpts, save_best
-        errors = ('mae', 'ber', 'false_alarm_rate', 'false_alarm_area')
+        errors = tuple(key for key, label in LABELS.items() if label.lower_is_better)
         self.sign = -1 if rule == 'less' or (rule is None and str(save_best).endswith(errors)) else 1
         self.best: float | None = None
 
@@ -53,8 +54,6 @@ class SafeCheckpointHook(Hook):
         model = bare_model(runner)
         weights = checkpoint.get('state_dict', checkpoint)
         checkpoints.check_fit(model, weights, source, warm_start=is_training(runner) and not resuming)
-        if name := checkpoints.non_finite(weights):
-            raise MmcosError(f'{source} holds non-finite weights, in {name}.')
         stored = checkpoint.get('meta', {}).get('mmcos', {}).get('config', {})
         trained_at, now = (_input_sizes(config) for config in (stored, runner.cfg))
         if trained_at and now and trained_at != now:

@@ -74,7 +74,7 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
 def check_fit(
     model: nn.Module, weights: Mapping[str, Tensor], source: object, warm_start: bool = False
 ) -> None:
-    """Refuse weights of another model. A warm start needs only the whole backbone."""
+    """Refuse weights of another model, and non-finite ones. A warm start needs only the whole backbone."""
     own = {key: tensor.shape for key, tensor in model.state_dict().items()}
     given = {key.removeprefix('module.'): tensor.shape for key, tensor in weights.items()}
     needed = (
@@ -90,6 +90,8 @@ def check_fit(
             f'{source} does not fit this model: {len(faults)} weights are missing, spare or of another shape, '
             f'such as {faults[0]}.'
         )
+    if name := non_finite(weights):
+        raise MmcosError(f'{source} holds non-finite weights, in {name}.')
 
 
 def non_finite(weights: Mapping[str, Tensor]) -> str | None:

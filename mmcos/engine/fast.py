@@ -1,5 +1,6 @@
 """The fast path. `fast=True` is the default, `False` is plain fp32, and `'compile'` is for long jobs."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,11 +34,6 @@ class FastPath:
             return cls(device, tuned=True, bf16=torch.cuda.is_bf16_supported(False), compiled=True)
         return cls(device)
 
-    def autocast(self) -> Any:
-        if not self.bf16:
-            return torch.autocast('cpu', enabled=torch.is_autocast_enabled('cpu'))
-        return torch.autocast(self.device, torch.bfloat16)
-
     def lay_out(self, model: Any) -> None:
         if self.tuned:
             model.to(memory_format=torch.channels_last)
@@ -70,7 +66,7 @@ class FastPath:
         """The context of one forward pass."""
         if self.compiled and self.device == 'cuda':
             torch.compiler.cudagraph_mark_step_begin()
-        return self.autocast()
+        return torch.autocast(self.device, torch.bfloat16) if self.bf16 else nullcontext()
 
     def _compile(self, model: Any) -> None:
         print_log(

@@ -1,8 +1,9 @@
 """Working through many files on a few threads."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -14,6 +15,19 @@ Result = TypeVar('Result')
 # Codecs release the GIL. More threads would only hold more large photos in memory at once.
 _MAX_THREADS = 4
 _BATCH = 256
+
+
+def run_ahead(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item], depth: int
+) -> Iterator[tuple[Item, Future[Result]]]:
+    """Each item with its work, in order, which runs at most `depth` items ahead of the reader."""
+    queue: deque[tuple[Item, Future[Result]]] = deque()
+    for item in items:
+        queue.append((item, pool.submit(work, item)))
+        if len(queue) > depth:
+            yield queue.popleft()
+    while queue:
+        yield queue.popleft()
 
 
 def map_files(

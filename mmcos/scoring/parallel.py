@@ -1,14 +1,14 @@
 """Mapping over files on every core, in order and in bounded memory."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import cv2
 
 from mmcos.errors import MmcosError
+from mmcos.imaging.batches import run_ahead
 
 Item = TypeVar('Item')
 Result = TypeVar('Result')
@@ -29,16 +29,11 @@ def parallel_map(
     if workers < 0:
         raise MmcosError(f'the number of workers cannot be {workers}')
     pool = ThreadPoolExecutor(workers)
-    pending: deque[Future[Result]] = deque()
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) >= _AHEAD * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for _, work in run_ahead(pool, function, items, _AHEAD * workers - 1):
+            yield work.result()
     finally:
         pool.shutdown(cancel_futures=True)
         cv2.setNumThreads(opencv_threads)

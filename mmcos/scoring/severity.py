@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mmcos.errors import MmcosError
+from mmcos.imaging.degradations import LEVELS
 from mmcos.scoring.labels import heading
 from mmcos.scoring.plots import Panel, write_plot
 from mmcos.scoring.text import escape_markdown, markdown_table, write_csv, write_text
 
-LEVELS = ('light', 'medium', 'heavy')
 _SEVERITIES = ('clean', *LEVELS)
 _IDENTITY = ('model', 'dataset', 'degradation', 'level')
 

@@ -76,6 +76,10 @@ class NUN(EncoderDecoder):
             {**_STRUCTURE, **loss_mask}, {**_RESTORATION, **loss_restoration}, consistency
         )
 
+    @property
+    def restores(self) -> bool:
+        return self.unfolding.settings.restoration
+
     def train(self, mode: bool = True) -> 'NUN':
         super().train(mode)
         freeze_other_norms(self.backbone)
@@ -120,7 +124,7 @@ class NUN(EncoderDecoder):
         if self.test_cfg.mode != 'whole':
             return super().predict(inputs, data_samples)
         compared = any('gt_clean' in sample for sample in data_samples or ())
-        restore = bool(self.unfolding.restorers and self.test_cfg.get('restored', compared))
+        restore = bool(self.restores and self.test_cfg.get('restored', compared))
         result = self.unfold(inputs, restore)
         samples = self.postprocess_result(result.logits[-1], data_samples)
         for index, sample in enumerate(samples):

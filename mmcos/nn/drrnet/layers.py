@@ -9,6 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from mmcos.nn.layers import resize as resize_to
+
 
 class ConvNorm(nn.Module):
     """Convolution, BatchNorm and ReLU: the paper's CBR.
@@ -102,9 +104,7 @@ def normalise(norm: nn.Module, x: Tensor) -> Tensor:
 
 def resize(x: Tensor, like: Tensor) -> Tensor:
     """Resize a (B, C, h, w) map bilinearly to the height and width of `like`."""
-    if x.shape[2:] == like.shape[2:]:
-        return x
-    return F.interpolate(x, like.shape[2:], mode='bilinear', align_corners=False).to(x.dtype)
+    return resize_to(x, like.shape[2:]).to(x.dtype)
 
 
 def join(maps: Sequence[Tensor], fusion: str) -> Tensor:

@@ -23,7 +23,6 @@ class DACLIPPrompt(nn.Module):
         weights: a local copy of DA-CLIP's checkpoint, or None to fetch it from the Hugging Face hub.
     """
 
-    external = True
     dim = 512
 
     def __init__(self, weights: str | None = None) -> None:
