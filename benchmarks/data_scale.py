@@ -19,9 +19,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mmcos.imaging.checking import quick_check
+from mmcos.folders.checking import quick_check
+from mmcos.folders.layouts import find_sets
 from mmcos.imaging.degradations import LEVELS, PRESETS, degrade, rng_for
-from mmcos.imaging.layouts import find_sets
 from mmcos.imaging.masks import read_mask
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.synthetic import camouflage_pair

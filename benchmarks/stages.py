@@ -15,8 +15,8 @@ from mmcos.nn.layers import resize
 from mmcos.nn.nun.blocks import pack
 from mmcos.nn.nun.quality import rank
 from mmcos.probability import to_bytes
+from mmcos.reports.text import markdown_table
 from mmcos.scoring.measures import score_image
-from mmcos.scoring.text import markdown_table
 
 COLUMNS = ('dice', 'chosen is best', 'last is best', 'PSNR of chosen', 'PSNR of last', 'PSNR of best')
 

@@ -1,6 +1,6 @@
 """The error that users see as one line, with no traceback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -11,6 +11,12 @@ class MmcosError(Exception):
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside ours."""
     return (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+
+
+def name_some(things: Iterable[object], limit: int = 3) -> str:
+    """The first few of a list, for a message."""
+    names = [str(thing) for thing in things]
+    return ', '.join(names[:limit]) + (f' and {len(names) - limit:,} more' if len(names) > limit else '')
 
 
 @contextmanager

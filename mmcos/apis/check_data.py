@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from mmcos.errors import MmcosError
+from mmcos.folders.layouts import NoDataError, find_sets, is_undivided, notices
+from mmcos.folders.lookalikes import lookalikes, thumbnail
+from mmcos.folders.pairing import Pair, Pairing
 from mmcos.imaging import checking
-from mmcos.imaging.batches import map_files
 from mmcos.imaging.contact_sheet import arrange, draw_tile
-from mmcos.imaging.layouts import NoDataError, find_sets, is_undivided, notices
-from mmcos.imaging.lookalikes import lookalikes, thumbnail
-from mmcos.imaging.pairing import Pair, Pairing
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_image
+from mmcos.parallel import map_files
 
 _SHEET_TILES = 48
 

@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mmcos.errors import MmcosError
+from mmcos.reports.cases import worst_cases
+from mmcos.reports.curves import curve_panels, curve_rows
+from mmcos.reports.plots import write_plot
+from mmcos.reports.report import render_report
+from mmcos.reports.tables import intervals_markdown, score_rows, scores_latex, scores_markdown
+from mmcos.reports.text import write_csv, write_text
 from mmcos.scoring.bootstrap import Interval, paired_intervals
-from mmcos.scoring.cases import worst_cases
-from mmcos.scoring.curves import curve_panels, curve_rows
 from mmcos.scoring.folders import Notify, Sample, print_notice, score_samples
 from mmcos.scoring.matching import find_samples
 from mmcos.scoring.measures import MEASURES
-from mmcos.scoring.plots import write_plot
-from mmcos.scoring.report import render_report
 from mmcos.scoring.results import Results, SetResult
-from mmcos.scoring.tables import intervals_markdown, score_rows, scores_latex, scores_markdown
-from mmcos.scoring.text import write_csv, write_text
 
 DEFAULT_MEASURES = ('s_measure', 'weighted_f', 'e_mean', 'mae')
 

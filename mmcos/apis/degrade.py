@@ -9,13 +9,13 @@ from pathlib import Path
 
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
-from mmcos.imaging.batches import map_files
+from mmcos.folders.discovery import CLEAN_FOLDER, IMAGE_FOLDER, MASK_FOLDER, SCRIBBLE_FOLDER, subfolders
+from mmcos.folders.pairing import is_hidden, list_images, pair_folders
 from mmcos.imaging.decoding import read_header
 from mmcos.imaging.degradations import check_names, degrade, rng_for
-from mmcos.imaging.discovery import CLEAN_FOLDER, IMAGE_FOLDER, MASK_FOLDER, SCRIBBLE_FOLDER, subfolders
-from mmcos.imaging.pairing import is_hidden, list_images, pair_folders
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_photo
+from mmcos.parallel import map_files
 
 RECORD = '.mmcos-degrade.json'
 _LABELS = re.compile(f'{MASK_FOLDER.pattern}|{SCRIBBLE_FOLDER.pattern}|gt_.*|edges?', re.I)

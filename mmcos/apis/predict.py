@@ -13,11 +13,11 @@ from tqdm import tqdm
 from mmcos.apis.predict_plan import Job
 from mmcos.apis.predictor import Prediction, Predictor
 from mmcos.errors import MmcosError
-from mmcos.imaging.batches import run_ahead
 from mmcos.imaging.overlay import cut_out, overlay
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.video import Video, write_video
 from mmcos.imaging.writing import write_image
+from mmcos.parallel import run_ahead
 
 Item = TypeVar('Item')
 # Each thread holds a full-size image.

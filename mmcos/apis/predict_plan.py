@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmcos.errors import MmcosError
+from mmcos.folders.pairing import is_hidden
 from mmcos.imaging.decoding import IMAGE_SUFFIXES
-from mmcos.imaging.pairing import is_hidden
 
 VIDEO_SUFFIXES = ('.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv')
 # Photos that cannot be read. They are reported, where other files are passed over.

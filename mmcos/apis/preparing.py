@@ -8,9 +8,9 @@ from mmengine.config import Config
 
 from mmcos.apis.configs import find_config
 from mmcos.errors import MmcosError, config_errors
-from mmcos.imaging.checking import quick_check
-from mmcos.imaging.layouts import find_sets, is_undivided, notices
-from mmcos.launch import is_first_process
+from mmcos.folders.checking import quick_check
+from mmcos.folders.layouts import find_sets, is_undivided, notices
+from mmcos.log import is_first_process
 from mmcos.settings import set_data, typed_parts
 
 # Top-level settings that have an effect, though a config need not hold them.

@@ -16,7 +16,7 @@ from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.engine.checkpoints import read_checkpoint
 from mmcos.errors import MmcosError
 from mmcos.evaluation.metrics import CODMetric, RestorationMetric
-from mmcos.imaging.layouts import find_sets
+from mmcos.folders.layouts import find_sets
 
 
 def robustness(

@@ -11,7 +11,7 @@ from mmengine.config import Config
 from mmcos.apis.preparing import build_runner, check_data, skip_pretrained
 from mmcos.errors import MmcosError
 from mmcos.files import CONFIG_FOLDER
-from mmcos.scoring.text import markdown_table, write_text
+from mmcos.reports.text import markdown_table, write_text
 from mmcos.settings import typed_parts
 
 Scores = dict[str, dict[str, float]]

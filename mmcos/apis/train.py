@@ -7,7 +7,7 @@ from mmengine.config import Config
 
 from mmcos.apis.preparing import build_runner, check_data, skip_pretrained
 from mmcos.errors import MmcosError
-from mmcos.launch import is_first_process
+from mmcos.log import is_first_process
 
 
 def train(cfg: Config, resume: bool = False) -> Path:

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from mmcos.apis.check_data import check_data
-from mmcos.imaging.benchmarks import TASKS
-from mmcos.imaging.naming import folder_name
+from mmcos.folders.benchmarks import TASKS
+from mmcos.folders.naming import folder_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

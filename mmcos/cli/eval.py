@@ -7,10 +7,10 @@ from pathlib import Path
 
 from mmcos.errors import MmcosError
 from mmcos.imaging.reading import IMAGE_SUFFIXES
+from mmcos.reports.text import csv_rows, write_text
 from mmcos.scoring.folders import match_masks, score_samples
 from mmcos.scoring.measures import MEASURES
 from mmcos.scoring.summary import PROTOCOL, ScoreTotals
-from mmcos.scoring.text import csv_rows, write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from mmcos.cli import options
 from mmcos.errors import MmcosError
-from mmcos.imaging.benchmarks import TASKS
+from mmcos.folders.benchmarks import TASKS
 from mmcos.imaging.degradations import LEVELS, PRESETS
 from mmcos.scoring.measures import MEASURES
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmcos.apis.robustness import robustness
-    from mmcos.scoring.severity import write_robustness
+    from mmcos.reports.severity import write_robustness
 
     checkpoints = dict(map(_named, args.checkpoints))
     if len(checkpoints) < len(args.checkpoints):

@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from mmcos.cli import options
-from mmcos.launch import is_first_process
+from mmcos.log import is_first_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,7 @@
 import argparse
 
 from mmcos.cli import options
-from mmcos.launch import is_first_process
+from mmcos.log import is_first_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

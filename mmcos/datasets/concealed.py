@@ -8,8 +8,8 @@ from mmengine.dataset import BaseDataset
 from mmseg.registry import DATASETS
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.layouts import find_sets
-from mmcos.imaging.pairing import Pair
+from mmcos.folders.layouts import find_sets
+from mmcos.folders.pairing import Pair
 
 VALIDATION = 'val'
 

@@ -5,9 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, name_some
 from mmcos.imaging.decoding import Decoded
-from mmcos.imaging.pairing import name_some
 from mmcos.imaging.reading import to_8_bit
 
 _THRESHOLD = 128

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, name_some
 from mmcos.imaging.decoding import Header, decode, read_header, upright
 from mmcos.imaging.mask_rule import foreground, values_of
-from mmcos.imaging.pairing import name_some
 
 UNLABELLED = 255
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, name_some
+from mmcos.folders.pairing import Pair, list_images, pair_folders
 from mmcos.imaging.masks import read_mask
-from mmcos.imaging.pairing import Pair, list_images, name_some, pair_folders
 from mmcos.imaging.reading import read_map
+from mmcos.log import printable
+from mmcos.parallel import parallel_map
 from mmcos.scoring.measures import ImageScore, score_image
-from mmcos.scoring.parallel import parallel_map
-from mmcos.scoring.text import printable
 
 Notify = Callable[[str], None]
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mmcos.errors import MmcosError
-from mmcos.imaging.benchmarks import TASKS
-from mmcos.imaging.layouts import find_sets, notices
-from mmcos.imaging.pairing import Pairing, list_images, name_some
+from mmcos.errors import MmcosError, name_some
+from mmcos.folders.benchmarks import TASKS
+from mmcos.folders.layouts import find_sets, notices
+from mmcos.folders.pairing import Pairing, list_images
 from mmcos.scoring.folders import Notify, Sample, match_set
 
 

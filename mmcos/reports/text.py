@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mmcos.files import atomic_path
+from mmcos.log import printable
 
 # An underscore inside a word is not emphasis, so `s_measure` stays readable in the source.
 _MARKDOWN_SPECIALS = re.compile(r'[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])')
@@ -22,11 +23,6 @@ _LATEX_SPECIALS = str.maketrans(
         '|': r'\textbar{}',
     }
 )
-
-
-def printable(text: str) -> str:
-    """One line that UTF-8 can hold: a file name may have line breaks, or bytes that did not decode."""
-    return re.sub(r'[\x00-\x1f\x7f\ud800-\udfff]', '\ufffd', text)
 
 
 def escape_markdown(text: str) -> str:

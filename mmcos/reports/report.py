@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 
 import jinja2
 
+from mmcos.log import printable
+from mmcos.reports.breakdown import breakdowns
+from mmcos.reports.cases import Case
+from mmcos.reports.curves import curve_panels
+from mmcos.reports.plots import draw
+from mmcos.reports.tables import count_images, score_columns
 from mmcos.scoring.bootstrap import RESAMPLES, Interval
-from mmcos.scoring.breakdown import breakdowns
-from mmcos.scoring.cases import Case
-from mmcos.scoring.curves import curve_panels
 from mmcos.scoring.labels import LABELS, heading
-from mmcos.scoring.plots import draw
 from mmcos.scoring.results import Results, method_names
 from mmcos.scoring.summary import PROTOCOL
-from mmcos.scoring.tables import count_images, score_columns
-from mmcos.scoring.text import printable
 
 
 def render_report(
@@ -25,7 +25,7 @@ def render_report(
 ) -> str:
     """`cases` is by dataset, then by method, and was ranked by the first of `measures`."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader('mmcos.scoring', '.'),
+        loader=jinja2.PackageLoader('mmcos.reports', '.'),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,

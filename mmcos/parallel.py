@@ -1,4 +1,4 @@
-"""Working through many files on a few threads."""
+"""Working through many files on a few threads, in order and in bounded memory."""
 
 import os
 from collections import deque
@@ -12,9 +12,18 @@ from mmcos.errors import MmcosError
 
 Item = TypeVar('Item')
 Result = TypeVar('Result')
-# Codecs release the GIL. More threads would only hold more large photos in memory at once.
-_MAX_THREADS = 4
-_BATCH = 256
+# Each thread may hold a large photo in memory.
+_MAX_THREADS = 8
+# Enough queued work to keep the other threads busy while one has a large photo.
+_AHEAD = 16
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    return min(usable_cores(), _MAX_THREADS)
 
 
 def run_ahead(
@@ -30,6 +39,26 @@ def run_ahead(
         yield queue.popleft()
 
 
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+) -> Iterator[Result]:
+    """Threads suffice, and start at once, because decoding and OpenCV release the GIL."""
+    import cv2
+
+    workers = workers or thread_count()
+    if workers < 0:
+        raise MmcosError(f'the number of workers cannot be {workers}')
+    pool = ThreadPoolExecutor(workers)
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        for _, work in run_ahead(pool, function, items, _AHEAD * workers - 1):
+            yield work.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(opencv_threads)
+
+
 def map_files(
     work: Callable[[Item], Result], items: Sequence[Item], label: str
 ) -> Iterator[Result | MmcosError]:
@@ -41,11 +70,4 @@ def map_files(
         except MmcosError as error:
             return MmcosError(str(error))  # without the traceback, which holds the pixels
 
-    with (
-        ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool,
-        tqdm(total=len(items), desc=label, unit='file', leave=False, disable=None) as progress,
-    ):
-        for start in range(0, len(items), _BATCH):
-            for result in pool.map(attempt, items[start : start + _BATCH]):
-                progress.update()
-                yield result
+    yield from tqdm(parallel_map(attempt, items), label, len(items), leave=False, unit='file', disable=None)

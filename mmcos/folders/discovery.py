@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmcos.errors import MmcosError
-from mmcos.imaging.pairing import is_hidden, list_images, name_some
+from mmcos.errors import MmcosError, name_some
+from mmcos.folders.pairing import is_hidden, list_images
 
 IMAGE_FOLDER = re.compile(r'(duts-t[re]-|jpeg)?(images?|imgs?)|photos|img_dir|original|frames|degraded', re.I)
 MASK_FOLDER = re.compile(

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, name_some
+from mmcos.folders.layouts import spare_mask_notices
+from mmcos.folders.pairing import Pair, Pairing
 from mmcos.imaging.decoding import Header, read_header
-from mmcos.imaging.layouts import spare_mask_notices
 from mmcos.imaging.masks import mask_orientation, read_mask, read_scribble
-from mmcos.imaging.pairing import Pair, Pairing, name_some
 from mmcos.imaging.reading import read_image
 
 # The quick check decodes masks spread over each set until it has seen this many pixels in all.

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.benchmarks import BUNDLES, KNOWN_SETS, TASKS, TEST_ONLY
-from mmcos.imaging.discovery import (
+from mmcos.folders.benchmarks import BUNDLES, KNOWN_SETS, TASKS, TEST_ONLY
+from mmcos.folders.discovery import (
     IMAGE_FOLDER,
     SCRIBBLE_FOLDER,
     Source,

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from mmcos.errors import MmcosError
+from mmcos.folders.checking import quick_check
+from mmcos.folders.layouts import find_sets
 from mmcos.imaging import checking
-from mmcos.imaging.checking import quick_check
-from mmcos.imaging.layouts import find_sets
 from mmcos.imaging.synthetic import write_camouflage_set
 
 

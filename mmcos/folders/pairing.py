@@ -4,11 +4,10 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, name_some
 from mmcos.imaging.decoding import IMAGE_SUFFIXES, JPEG_SUFFIXES
 
 _MASK_WORD = re.compile(r'[_\-. ](masks?|gt|label|seg|segmentation)$|(?<![^/])(mask|gt|label)[_\-]', re.I)
@@ -66,12 +65,6 @@ def pair_folders(
             raise MmcosError(f'{clean_dir} has no clean image for {name_some(missing)}')
         pairing.pairs = [replace(pair, clean=clean[pair.name]) for pair in pairing.pairs]
     return pairing
-
-
-def name_some(things: Iterable[object], limit: int = 3) -> str:
-    """The first few of a list, for a message."""
-    names = [str(thing) for thing in things]
-    return ', '.join(names[:limit]) + (f' and {len(names) - limit:,} more' if len(names) > limit else '')
 
 
 def _walk(folder: Path, recursive: bool, above: tuple[Path, ...] = ()) -> list[tuple[str, Path]]:

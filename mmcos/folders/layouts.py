@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mmcos.errors import MmcosError
-from mmcos.imaging.benchmarks import BUNDLES, TASKS
-from mmcos.imaging.discovery import Source
-from mmcos.imaging.naming import folder_name, named_sources
-from mmcos.imaging.pairing import Pairing, name_some, pair_folders
+from mmcos.errors import MmcosError, name_some
+from mmcos.folders.benchmarks import BUNDLES, TASKS
+from mmcos.folders.discovery import Source
+from mmcos.folders.naming import folder_name, named_sources
+from mmcos.folders.pairing import Pairing, pair_folders
 
 
 class NoDataError(MmcosError):

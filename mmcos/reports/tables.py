@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from mmcos.reports.text import escape_latex, escape_markdown, markdown_table
 from mmcos.scoring.bootstrap import Interval
 from mmcos.scoring.labels import LABELS, heading
 from mmcos.scoring.measures import MEASURES
 from mmcos.scoring.results import Results, method_names
-from mmcos.scoring.text import escape_latex, escape_markdown, markdown_table
 
 DIGITS = 3
 

@@ -1,7 +1,7 @@
 import pytest
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.pairing import list_images, pair_folders
+from mmcos.folders.pairing import list_images, pair_folders
 
 
 def names(pairing):

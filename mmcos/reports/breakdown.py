@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmcos.reports.tables import Column, mark_best
 from mmcos.scoring.results import SetResult
-from mmcos.scoring.tables import Column, mark_best
 
 _SIZE_EDGES = (0.01, 0.05, 0.2)
 _SIZES = ('under 1%', '1% to 5%', '5% to 20%', '20% and over')

@@ -9,7 +9,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from mmcos.files import atomic_path
-from mmcos.scoring.text import printable
+from mmcos.log import printable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ('#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#000000')

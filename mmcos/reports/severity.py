@@ -5,9 +5,9 @@ from pathlib import Path
 
 from mmcos.errors import MmcosError
 from mmcos.imaging.degradations import LEVELS
+from mmcos.reports.plots import Panel, write_plot
+from mmcos.reports.text import escape_markdown, markdown_table, write_csv, write_text
 from mmcos.scoring.labels import heading
-from mmcos.scoring.plots import Panel, write_plot
-from mmcos.scoring.text import escape_markdown, markdown_table, write_csv, write_text
 
 _SEVERITIES = ('clean', *LEVELS)
 _IDENTITY = ('model', 'dataset', 'degradation', 'level')

@@ -3,7 +3,7 @@ import itertools
 import cv2
 import pytest
 
-from mmcos.scoring.parallel import parallel_map
+from mmcos.parallel import parallel_map
 
 
 def test_results_keep_their_order_and_input_is_read_only_a_little_ahead():

@@ -8,10 +8,10 @@ import numpy as np
 
 from mmcos.imaging.masks import read_mask
 from mmcos.imaging.reading import read_image, read_map
+from mmcos.parallel import parallel_map
 from mmcos.scoring.labels import LABELS
 from mmcos.scoring.levels import count_levels, stretch_levels
 from mmcos.scoring.measures import resize_to
-from mmcos.scoring.parallel import parallel_map
 from mmcos.scoring.results import SetResult
 
 _SIDE = 256

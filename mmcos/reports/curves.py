@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from mmcos.reports.plots import Panel
 from mmcos.scoring.levels import GREYS
 from mmcos.scoring.measures import CURVES
-from mmcos.scoring.plots import Panel
 from mmcos.scoring.results import Results, SetResult
 
 _PLOTS = (

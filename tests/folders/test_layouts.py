@@ -1,7 +1,7 @@
 import pytest
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.layouts import find_sets, is_undivided, notices
+from mmcos.folders.layouts import find_sets, is_undivided, notices
 
 
 def pairs(folder, images, masks, *names):

@@ -1,0 +1,1 @@
+"""Files on disk: walking, pairing, layouts, splits, checks, and the guard on outputs."""

@@ -1,0 +1,32 @@
+"""The one way in which mmcos tells its user something. Results go to stdout, and this goes to stderr."""
+
+import logging
+import os
+import re
+import sys
+
+from tqdm import tqdm
+
+
+def is_first_process() -> bool:
+    """Whether this process speaks for a run. It is known before torch is imported."""
+    names = ('RANK', 'SLURM_PROCID', 'OMPI_COMM_WORLD_RANK')
+    return next((os.environ[name] for name in names if name in os.environ), '0') == '0'
+
+
+def printable(text: str) -> str:
+    """One line that UTF-8 can hold: a file name may have line breaks, or bytes that did not decode."""
+    return re.sub(r'[\x00-\x1f\x7f\ud800-\udfff]', '\ufffd', text)
+
+
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if is_first_process():
+            prefix = 'Notice: ' if record.levelno >= logging.WARNING else ''
+            tqdm.write(prefix + printable(record.getMessage()), file=sys.stderr)  # above any progress bar
+
+
+logger = logging.getLogger('mmcos')
+logger.addHandler(_Console())
+logger.setLevel(logging.INFO)
+logger.propagate = False
