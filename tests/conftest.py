@@ -42,7 +42,6 @@ def trained(generated, tmp_path_factory):
 
 
 @pytest.fixture
-@pytest.fixture
 def shape():
     """A mask with no symmetry, so that any flip or turn shows."""
     y, x = np.mgrid[:48, :64]
