@@ -1,10 +1,10 @@
 """`mmcos compare`: tables, curves, intervals and a report for several methods."""
 
 import argparse
-import os
 from pathlib import Path
 
 from mmcos.apis.compare import DEFAULT_MEASURES, compare
+from mmcos.cli.naming import name_paths
 from mmcos.errors import MmcosError
 from mmcos.scoring.measures import MEASURES
 
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     if min(args.worst, args.seed) < 0:
         raise MmcosError('--worst and --seed cannot be negative')
     table = compare(
-        _name_methods(args.methods),
+        name_paths(args.methods, lambda folder: folder.name),
         args.data_root,
         args.out,
         datasets=args.datasets,
@@ -47,16 +47,3 @@ def run(args: argparse.Namespace) -> None:
         workers=args.workers,
     )
     print(f'{table}\nReport: {args.out / "report.html"}')
-
-
-def _name_methods(arguments: list[str]) -> dict[str, Path]:
-    methods: dict[str, Path] = {}
-    for argument in arguments:
-        name, _, folder = argument.partition('=')
-        # A folder may have `=` in its own name, as in `lr=1e-4`.
-        if not (name and folder) or os.path.isdir(argument):
-            name, folder = os.path.basename(os.path.abspath(argument)), argument
-        if name in methods:
-            raise MmcosError(f'{methods[name]} and {folder} are both called {name!r}; name them as NAME=DIR')
-        methods[name] = Path(folder).expanduser()
-    return methods

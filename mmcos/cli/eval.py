@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     for name, value in summary.items():
         print(f'{name:<17}{value if isinstance(value, int) else format(value, ".4f"):>7}')
     if totals.empty_images:
-        print('Images with an empty mask count towards the false alarms only, not the other scores.')
+        print('Images with an empty mask count towards the false alarms and AUROC only.')
     if args.json:
         write_text(args.json, json.dumps({**summary, 'protocol': PROTOCOL}, indent=2) + '\n')
 

@@ -2,20 +2,26 @@
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from mmcos.files import atomic_path
 from mmcos.log import printable
+from mmcos.reports.text import write_bytes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ('#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#000000')
+COLOURS = ('#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#000000')
 _DASHES = ('-', '--', '-.', ':')
 # Names are not formulas, and publishers refuse the default Type 3 fonts.
 _STYLE = {'text.parse_math': False, 'text.usetex': False, 'pdf.fonttype': 42, 'font.size': 9}
+_AXES = {'axes.grid': True, 'grid.alpha': 0.3, 'axes.spines.top': False, 'axes.spines.right': False}
 
 
 @dataclass(frozen=True)
@@ -27,19 +33,31 @@ class Panel:
     ticks: Sequence[str] = ()  # Names for x = 0, 1, ...; each point then gets a marker.
 
 
-def draw(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share_y: bool = False) -> bytes:
-    """Render rows of panels over one legend. With `share_y`, a row has one scale."""
+@contextmanager
+def new_figure(width: float, height: float) -> Iterator['Figure']:
+    """A figure of a size in inches. Our style holds only inside the block, so encode it there."""
     # Imported here, because it takes longer than scoring a small folder.
     from matplotlib import style
     from matplotlib.figure import Figure
 
+    with style.context(['default', _STYLE, _AXES]), warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'Glyph .* missing from')
+        yield Figure((width, height), layout='constrained')
+
+
+def encode(figure: 'Figure', file_format: str, dpi: int = 130) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=file_format, dpi=dpi)
+    return buffer.getvalue()
+
+
+def draw(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share_y: bool = False) -> bytes:
+    """Render rows of panels over one legend. With `share_y`, a row has one scale."""
     names = list(dict.fromkeys(name for row in grid for panel in row for name in panel.lines))
     columns = len(grid[0])
     legend_columns = max(1, 56 * columns // (10 + max(map(len, names), default=0)))
     legend_height = 0.2 * (1 + len(names) // legend_columns)
-    with style.context(['default', _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings('ignore', 'Glyph .* missing from')
-        figure = Figure((3.6 * columns, 2.9 * len(grid) + legend_height), layout='constrained')
+    with new_figure(3.6 * columns, 2.9 * len(grid) + legend_height) as figure:
         cells = figure.subplots(len(grid), columns, squeeze=False, sharey='row' if share_y else False)
         handles = {}
         for axes, panel in zip(cells.flat, (panel for row in grid for panel in row)):
@@ -48,7 +66,7 @@ def draw(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share_y: boo
                 (handles[name],) = axes.plot(
                     x,
                     y,
-                    color=_COLOURS[index % len(_COLOURS)],
+                    color=COLOURS[index % len(COLOURS)],
                     linestyle=_DASHES[index % len(_DASHES)],
                     marker='o' if panel.ticks else '',
                     markersize=4,
@@ -56,19 +74,13 @@ def draw(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share_y: boo
             axes.set(title=printable(panel.title), xlabel=panel.x_label, ylabel=panel.y_label)
             if panel.ticks:
                 axes.set_xticks(range(len(panel.ticks)), panel.ticks)
-            axes.grid(alpha=0.3)
-            axes.spines[['top', 'right']].set_visible(False)
         if names:
             labels = [printable(name) for name in handles]
             figure.legend(
                 handles.values(), labels, loc='outside lower center', ncols=legend_columns, frameon=False
             )
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=file_format, dpi=130)
-    return buffer.getvalue()
+        return encode(figure, file_format)
 
 
 def write_plot(path: Path, grid: Sequence[Sequence[Panel]], share_y: bool = False) -> Path:
-    with atomic_path(path) as partial:
-        partial.write_bytes(draw(grid, path.suffix[1:], share_y))
-    return path
+    return write_bytes(path, draw(grid, path.suffix[1:], share_y))

@@ -9,6 +9,7 @@ from mmcos.reports.plots import Panel, write_plot
 from mmcos.reports.text import escape_markdown, markdown_table, write_csv, write_text
 from mmcos.scoring.labels import heading
 
+ROBUSTNESS_FILES = ('robustness.csv', 'robustness.md', 'robustness.png')
 _SEVERITIES = ('clean', *LEVELS)
 _IDENTITY = ('model', 'dataset', 'degradation', 'level')
 
@@ -20,9 +21,9 @@ def write_robustness(rows: list[dict], out_dir: Path, metric: str) -> list[Path]
     """
     measures = [key for key in _distinct(key for row in rows for key in row) if key not in _IDENTITY]
     columns = [*_IDENTITY, *measures]
-    out_dir = Path(out_dir)
+    table, page, plot = (Path(out_dir, name) for name in ROBUSTNESS_FILES)
     # Written first, so that a mistyped metric does not lose a long run.
-    table = write_csv(out_dir / 'robustness.csv', [columns, *(map(row.get, columns) for row in rows)])
+    write_csv(table, [columns, *(map(row.get, columns) for row in rows)])
     if metric not in measures:
         raise MmcosError(f'no score is called {metric!r}; {table} has {", ".join(measures)}')
 
@@ -48,10 +49,8 @@ def write_robustness(rows: list[dict], out_dir: Path, metric: str) -> list[Path]
     markdown = markdown_table(['Dataset', 'Degradation', 'Model', *_SEVERITIES], lines, text_columns=3)
     return [
         table,
-        write_text(
-            out_dir / 'robustness.md', f'{escape_markdown(heading(metric))} by severity\n\n{markdown}'
-        ),
-        write_plot(out_dir / 'robustness.png', grid, share_y=True),
+        write_text(page, f'{escape_markdown(heading(metric))} by severity\n\n{markdown}'),
+        write_plot(plot, grid, share_y=True),
     ]
 
 

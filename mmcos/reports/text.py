@@ -63,8 +63,12 @@ def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> Path:
 
 
 def write_text(path: Path, text: str) -> Path:
+    return write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, content: bytes) -> Path:
     with atomic_path(path) as partial:
-        partial.write_text(text, encoding='utf-8')
+        partial.write_bytes(content)
     return path
 
 

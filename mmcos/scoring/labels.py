@@ -26,6 +26,8 @@ LABELS = {
     'ber': Label('BER', 'BER', lower_is_better=True),
     'false_alarm_rate': Label('false alarms', 'FAR', lower_is_better=True),
     'false_alarm_area': Label('false-alarm area', 'FA area', lower_is_better=True),
+    'auroc': Label('AUROC', 'AUROC'),
+    'objects_found': Label('objects found', 'Found'),
 }
 
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from mmcos.scoring.levels import GREYS, stretch_levels
+from mmcos.scoring.objects import count_objects
 from mmcos.scoring.structure import s_measure, split_at_centroid
 from mmcos.scoring.thresholded import Confusion
 from mmcos.scoring.weighted import weighted_f
@@ -38,19 +39,26 @@ class ImageScore:
     curves: np.ndarray  # A row for each of CURVES, over the thresholds 0 to 255.
     object_share: float  # Of the image's pixels.
     predicted_share: float  # Of the image's pixels, at probability 0.5, unstretched.
+    score: float  # How sure the model is that the image holds an object.
+    objects: int  # The mask's separate parts,
+    objects_found: int  # and those that the prediction finds at probability 0.5.
 
     @property
     def empty(self) -> bool:
         return self.object_share == 0
 
 
-def score_image(prediction: np.ndarray, mask: np.ndarray) -> ImageScore:
-    """Score a raw uint8 (H, W) prediction against a bool (H, W) mask, at the mask's size."""
+def score_image(prediction: np.ndarray, mask: np.ndarray, score: float | None = None) -> ImageScore:
+    """Score a raw uint8 (H, W) prediction against a bool (H, W) mask, at the mask's size.
+
+    `score` is the image-level score at full precision. It defaults to the map's peak, which saturates.
+    """
     if (prediction.dtype, prediction.ndim, mask.dtype, mask.ndim) != (np.uint8, 2, bool, 2):
         raise ValueError(
             f'expected a 2-D uint8 prediction and a 2-D bool mask, not {prediction.dtype} '
             f'{prediction.shape} and {mask.dtype} {mask.shape}'
         )
+    score = int(prediction.max()) / 255 if score is None else float(score)
     prediction = resize_to(np.ascontiguousarray(prediction), mask.shape)
     # Not a view: Pillow's bool arrays hold 255 for true.
     mask = mask.astype(np.uint8, order='C')
@@ -86,11 +94,15 @@ def score_image(prediction: np.ndarray, mask: np.ndarray) -> ImageScore:
         'iou': iou[half],
         'ber': counts.balanced_error()[half],
     }
+    objects, objects_found = count_objects(prediction, mask, HALF)
     return ImageScore(
-        values={name: float(score) for name, score in scores.items()},
+        values={name: float(value) for name, value in scores.items()},
         curves=np.array([curve[sweep] for curve in (counts.precision(), counts.recall(), f, e)]),
         object_share=counts.area / mask.size,
         predicted_share=int(everywhere[HALF:].sum()) / mask.size,
+        score=score,
+        objects=objects,
+        objects_found=objects_found,
     )
 
 

@@ -1,7 +1,9 @@
-"""A set's scores, accumulated in constant memory."""
+"""A set's scores, accumulated one image at a time."""
 
 import numpy as np
 
+from mmcos.scoring.detection import auroc
+from mmcos.scoring.labels import LABELS
 from mmcos.scoring.measures import CURVES, MEASURES, PEAKS, ImageScore
 
 PROTOCOL = (
@@ -20,14 +22,22 @@ class ScoreTotals:
         self._curves = np.zeros((len(CURVES), 256))
         self._alarms = 0
         self._alarm_area = 0.0
+        self._objects = 0
+        self._objects_found = 0
+        self._scores: list[float] = []
+        self._has_object: list[bool] = []
 
     def add(self, score: ImageScore) -> None:
         self.images += 1
+        self._scores.append(score.score)
+        self._has_object.append(not score.empty)
         if score.empty:
             self.empty_images += 1
             self._alarms += score.predicted_share > 0
             self._alarm_area += score.predicted_share
             return
+        self._objects += score.objects
+        self._objects_found += score.objects_found
         self._curves += score.curves
         for name, value in score.values.items():
             self._values[name] += value
@@ -48,4 +58,18 @@ class ScoreTotals:
         if self.empty_images:
             summary['false_alarm_rate'] = self._alarms / self.empty_images
             summary['false_alarm_area'] = self._alarm_area / self.empty_images
+        if 0 < self.empty_images < self.images:
+            summary['auroc'] = auroc(self._scores, self._has_object)
+            summary['objects_found'] = self._objects_found / self._objects
         return summary
+
+    def counting_empty(self) -> dict[str, float]:
+        """Each measure's mean over all images, for choosing a model.
+
+        An empty image scores a measure's best value if nothing is predicted on it, and its worst otherwise.
+        """
+        summary, means = self.summary(), {}
+        for name in MEASURES if self.images else ():
+            ones = self._alarms if LABELS[name].lower_is_better else self.empty_images - self._alarms
+            means[name] = summary.get(name, 0) * (1 - self.empty_images / self.images) + ones / self.images
+        return means

@@ -220,7 +220,7 @@ def test_a_set_named_by_its_task_is_found_and_masks_turn_with_their_photos(tmp_p
         ('fine/CAMO', 'rough fine', 'fine has no folder CAMO'),
         ('data/TestDataset', 'rough', 'no test data in data'),
         ('', 'rough absent', 'absent is not a folder'),
-        ('', 'rough rough=fine', 'NAME=DIR'),
+        ('', 'rough rough=fine', 'NAME=PATH'),
         ('', 'rough fine --baseline other', 'rough, fine'),
         ('', 'rough --datasets NC4K', 'CAMO, COD10K'),
         ('', 'rough --worst -1', 'negative'),

@@ -58,7 +58,10 @@ def test_empty_scenes_are_counted_and_left_out(pairs, capsys):
         save(Path(f'maps/{level}.png'), np.eye(10, dtype=np.uint8) * level)
         save(Path(f'masks/{level}.png'), np.zeros((10, 10), bool))
     changes = {'images': 6, 'empty_images': 2, 'false_alarm_rate': 0.5, 'false_alarm_area': 0.05}
-    assert evaluate() == before | changes
+    after = evaluate()
+    wins = [prediction.max() > level for prediction, _ in pairs for level in (100, 200)]
+    assert (after.pop('auroc'), after.pop('objects_found')) == (np.mean(wins), 1)
+    assert after == before | changes
     assert 'empty mask' in capsys.readouterr().out
 
 

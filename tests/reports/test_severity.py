@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from mmcos.errors import MmcosError
-from mmcos.scoring import severity
+from mmcos.reports import severity
 
 ODD = r'=a|$\nonsense$'
 ROWS = [

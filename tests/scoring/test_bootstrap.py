@@ -16,7 +16,7 @@ def result(scores, curves=None):
     return SetResult.collect(
         (
             Sample('', Path(), Path()),
-            ImageScore(dict.fromkeys(MEASURES, score), np.tile(curve, (4, 1)), 0.1, 0.1),
+            ImageScore(dict.fromkeys(MEASURES, score), np.tile(curve, (4, 1)), 0.1, 0.1, 1.0, 1, 1),
         )
         for score, curve in zip(scores, curves)
     )
