@@ -1,5 +1,6 @@
 """Where the packaged files are, and writing a file so that it is either whole or absent."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parent
 # Inside the package in a wheel, and beside it in a checkout.
 CONFIG_FOLDER = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
+_MAX_NAME_BYTES = 255
 
 
 @contextmanager
@@ -19,6 +21,9 @@ def atomic_path(path: str | Path, durable: bool = False) -> Iterator[Path]:
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f'.{path.stem}.partial{path.suffix}')
+    if len(os.fsencode(partial.name)) > _MAX_NAME_BYTES:
+        digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:32]
+        partial = path.with_name(f'.{digest}.partial{path.suffix[:16]}')
     try:
         yield partial
         if durable:

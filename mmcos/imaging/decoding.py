@@ -5,21 +5,37 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pi_heif
 from PIL import Image, UnidentifiedImageError
 
 from mmcos.errors import MmcosError
+from mmcos.imaging.orientation import ORIENTATION_TAG, exif_orientation, png_exif, valid_orientation
+
+if TYPE_CHECKING:
+    from tifffile import TiffPage
 
 JPEG_SUFFIXES = ('.jpg', '.jpeg', '.jpe', '.jfif')
 TIFF_SUFFIXES = ('.tif', '.tiff')
-IMAGE_SUFFIXES = (*JPEG_SUFFIXES, *TIFF_SUFFIXES, '.png', '.bmp', '.webp', '.avif', '.gif', '.ppm', '.pgm')
+HEIF_SUFFIXES = ('.heic', '.heif', '.hif')
+IMAGE_SUFFIXES = (
+    *(*JPEG_SUFFIXES, *TIFF_SUFFIXES, *HEIF_SUFFIXES),
+    *('.png', '.bmp', '.webp', '.avif', '.gif', '.ppm', '.pgm'),
+)
+# Pictures that we know and cannot read. They are named to the user, not passed over as other files are.
+UNREADABLE_SUFFIXES = (
+    *('.dng', '.raw', '.cr2', '.cr3', '.crw', '.nef', '.nrw', '.arw', '.raf', '.orf', '.rw2', '.pef', '.srw'),
+    *('.jxl', '.jp2', '.j2k', '.jxr', '.exr', '.hdr', '.tga', '.pcx', '.pbm', '.pnm', '.pfm', '.psd', '.xcf'),
+    *('.dcm', '.dicom', '.nii', '.nrrd', '.mha', '.svs', '.ndpi', '.czi', '.nd2', '.fits'),
+)
 MAX_PIXELS = 250_000_000
 
-_PILLOW_FORMATS = ('JPEG', 'PNG', 'BMP', 'GIF', 'PPM', 'WEBP', 'AVIF')
-ORIENTATION_TAG = 274
+_PILLOW_FORMATS = ('JPEG', 'PNG', 'BMP', 'GIF', 'PPM', 'WEBP', 'AVIF', 'HEIF')
 
+# The plugin turns a photo upright itself, and resets its EXIF orientation to match.
+pi_heif.register_heif_opener()
 # Pillow's own limit warns of an ordinary 100-megapixel photo, and refuses a 200-megapixel one.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
@@ -54,7 +70,10 @@ def decode(path: Path, at_least: tuple[int, int] | None = None) -> Decoded:
     """The first picture in a file. A JPEG may be reduced, to no less than `at_least` once upright."""
     with _opened(path) as (source, header):
         if not isinstance(source, Image.Image):
-            return _from_tiff(source, header.orientation)
+            from mmcos.imaging.tiff import tiff_pixels
+
+            pixels, palette = tiff_pixels(source)
+            return Decoded(pixels, header.orientation, palette)
         if at_least is not None:
             source.draft(None, at_least if header.orientation > 4 else at_least[::-1])
         if source.format == 'PNG' and source.tile[0][3] in ('LA;16B', 'RGB;16B', 'RGBA;16B'):  # type: ignore[attr-defined]
@@ -66,7 +85,8 @@ def decode(path: Path, at_least: tuple[int, int] | None = None) -> Decoded:
 
 
 def from_pillow(image: Image.Image) -> Decoded:
-    orientation = _orientation(image)
+    image.load()  # which also reaches any EXIF that follows the pixels
+    orientation = exif_orientation(image.info.get('exif'))
     if image.mode == 'P':
         indices = np.asarray(image)
         # Converting a strip of every index leaves the kinds of palette and transparency to Pillow.
@@ -75,25 +95,17 @@ def from_pillow(image: Image.Image) -> Decoded:
         return Decoded(indices, orientation, np.asarray(strip.convert('RGBA'))[0])
     if image.mode == 'I':  # how Pillow holds a 16-bit PGM
         return Decoded(np.asarray(image).clip(0, 65535).astype(np.uint16), orientation)
-    if image.mode == '1':
+    if image.mode in ('1', 'L', 'RGB') and 'transparency' in image.info:  # one colour stands for clear
+        image = image.convert('RGBA')
+    elif image.mode == '1':
         image = image.convert('L')
     elif image.mode not in ('L', 'LA', 'RGB', 'RGBA', 'F', 'I;16', 'I;16B', 'I;16L'):
         image = image.convert('RGB')
     return Decoded(np.asarray(image), orientation)
 
 
-def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    if orientation > 4:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return pixels
-
-
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Header]]:
+def _opened(path: Path) -> Iterator[tuple['Image.Image | TiffPage', Header]]:
     """A Pillow image or a TIFF page within the pixel limit. Any failure in the block names the file."""
     suffix = path.suffix.lower()
     too_large = f'{path} is over the limit of {MAX_PIXELS // 10**6} megapixels; reduce or tile it'
@@ -105,7 +117,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Header]]:
 
             with tifffile.TiffFile(path) as file:
                 page = file.pages.first
-                orientation = _valid(page.tags.valueof(ORIENTATION_TAG))
+                orientation = valid_orientation(page.tags.valueof(ORIENTATION_TAG))
                 if page.imagelength * page.imagewidth > MAX_PIXELS:
                     raise MmcosError(too_large)
                 if max(map(sum, zip(page.dataoffsets, page.databytecounts))) > file.filehandle.size:
@@ -115,7 +127,8 @@ def _opened(path: Path) -> Iterator[tuple[Any, Header]]:
             with Image.open(path, formats=_PILLOW_FORMATS) as image:
                 if image.height * image.width > MAX_PIXELS:
                     raise MmcosError(too_large)
-                yield image, Header((image.height, image.width), _orientation(image))
+                exif = png_exif(path) if image.format == 'PNG' else image.info.get('exif')
+                yield image, Header((image.height, image.width), exif_orientation(exif))
     except MmcosError:
         raise
     except Image.DecompressionBombError:
@@ -126,44 +139,3 @@ def _opened(path: Path) -> Iterator[tuple[Any, Header]]:
         raise MmcosError(f'{path} cannot be read: out of memory') from None
     except Exception as error:  # each codec has its own errors for a damaged file
         raise MmcosError(f'{path} cannot be read: {getattr(error, "strerror", None) or error}') from error
-
-
-def _orientation(image: Image.Image) -> int:
-    # `getexif` would decode a whole PNG.
-    if not image.info.get('exif'):
-        return 1
-    exif = Image.Exif()
-    try:
-        exif.load(image.info['exif'])
-        return _valid(exif.get(ORIENTATION_TAG))
-    except Exception:  # viewers, too, show a photo with broken metadata as it is stored
-        return 1
-
-
-def _valid(orientation: Any) -> int:
-    return int(orientation) if orientation in range(1, 9) else 1
-
-
-def _from_tiff(page: Any, orientation: int) -> Decoded:
-    colours, bits = page.photometric.name, page.bitspersample
-    known = colours in ('MINISBLACK', 'MINISWHITE', 'RGB', 'PALETTE', 'SEPARATED')
-    if not (known or (colours, page.compression.name) == ('YCBCR', 'JPEG')):
-        raise ValueError(f'its colours are {colours}; save it as RGB')
-    if page.samplesperpixel > 4 or page.imagedepth > 1:
-        raise ValueError(f'its shape is {page.shape}; save it as grey or RGB')
-    pixels = page.asarray()
-    if page.axes == 'SYX':
-        pixels = np.moveaxis(pixels, 0, -1)
-    if colours == 'PALETTE':
-        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-        return Decoded(pixels.astype(np.uint8 if bits <= 8 else np.uint16), orientation, palette.astype('u1'))
-    if pixels.dtype.kind == 'u' and bits < 8 * pixels.itemsize:
-        pixels = (pixels * (np.iinfo(pixels.dtype).max / (2**bits - 1))).round().astype(pixels.dtype)
-    # tifffile marks every boolean array that it saves as white-is-zero, though True means foreground.
-    if colours == 'MINISWHITE' and not (bits == 1 and page.is_shaped):
-        pixels = ~pixels
-    if colours == 'SEPARATED':
-        light = ~pixels
-        pixels = (light[..., :3] * (light[..., 3:] / np.float32(np.iinfo(light.dtype).max))).round()
-        pixels = pixels.astype(light.dtype)
-    return Decoded(pixels, orientation)

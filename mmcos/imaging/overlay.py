@@ -15,6 +15,7 @@ def overlay(photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return cv2.drawContours(picture, outlines, -1, (255, 255, 255), max(max(mask.shape) // 400, 1))
 
 
-def cut_out(photo: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """RGBA. Fully clear pixels are blanked, so that the file does not carry the hidden background."""
+def cut_out(photo: np.ndarray, levels: np.ndarray, own_alpha: np.ndarray | None = None) -> np.ndarray:
+    """RGBA, no more opaque than the photo was. Clear pixels are blanked, so as not to carry what they hide."""
+    alpha = levels if own_alpha is None else np.minimum(levels, own_alpha)
     return np.dstack([photo * (alpha > 0)[..., None], alpha])

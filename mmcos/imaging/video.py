@@ -1,60 +1,150 @@
-"""Reading and writing video, frame by frame."""
+"""Reading and writing video, frame by frame, with each frame's own time."""
 
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-import cv2
 import numpy as np
 
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
+from mmcos.imaging.orientation import upright
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+    from av.container import InputContainer
+    from av.video import VideoStream
+
+VIDEO_SUFFIXES = (
+    *('.mp4', '.m4v', '.mov', '.qt', '.3gp', '.3g2', '.mkv', '.webm', '.avi', '.divx', '.wmv', '.asf'),
+    *('.flv', '.f4v', '.mpg', '.mpeg', '.m2v', '.vob', '.ts', '.mts', '.m2ts', '.mxf', '.ogv', '.dv'),
+    *('.mjpg', '.mjpeg', '.h264', '.264', '.h265', '.hevc', '.y4m'),
+)
+_USUAL_DURATION = Fraction(1, 25)
+_TICK = Fraction(1, 90_000)
+# Seconds by which a sound file may end before its header says.
+_SLACK = 0.5
+# From the signs of a display matrix's a, b, c and d.
+_ORIENTATIONS = {
+    (-1, 0, 0, 1): 2,
+    (-1, 0, 0, -1): 3,
+    (1, 0, 0, -1): 4,
+    (0, 1, 1, 0): 5,
+    (0, 1, -1, 0): 6,
+    (0, -1, -1, 0): 7,
+    (0, -1, 1, 0): 8,
+}
 
 
-class Video:
-    """Iterates once over upright RGB frames."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-        self.rate = self._capture.get(cv2.CAP_PROP_FPS)
-        self.frames = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-        self._read = 0
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        while (frame := self._capture.read()[1]) is not None:
-            self._read += 1
-            yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
-        self._capture.release()
-        if not self._read:
-            raise MmcosError(f'{self.path} is not a readable video')
-
-    def check_complete(self) -> None:
-        # Some containers only estimate their length.
-        if self._read < 0.95 * self.frames - 2:
-            raise MmcosError(
-                f'{self.path} is cut off: {self._read} of its {self.frames} frames could be read'
-            )
+class Frame(NamedTuple):
+    pixels: np.ndarray  # upright uint8 RGB
+    time: Fraction  # seconds since the first frame
+    duration: Fraction | None = None  # only the last frame needs one; without it, it lasts as the one before
 
 
-def write_video(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
-    """Save RGB frames as MPEG-4. It needs even sides, so an odd one gets its edge repeated."""
-    frames = (np.pad(f, ((0, len(f) % 2), (0, f.shape[1] % 2), (0, 0)), 'edge') for f in frames)
-    # The format holds the rate as a fraction of 16-bit numbers.
-    rate = round(rate, 3 if rate < 65 else 2 if rate < 655 else 0)
-    first = next(frames)
-    with atomic_path(path) as partial:
-        codec = cv2.VideoWriter.fourcc(*'mp4v')
-        writer = cv2.VideoWriter(
-            str(partial.absolute()), cv2.CAP_FFMPEG, codec, rate, (first.shape[1], first.shape[0])
-        )
-        written = 0
-        try:
-            for frame in chain([first], frames) if writer.isOpened() else ():
-                writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
-                written += 1
-        finally:
-            writer.release()
-        # The writer reports no failure, not even a full disk.
-        if not written or Video(partial).frames != written:
-            raise MmcosError(f'could not write {path}')
+def read_video(path: Path) -> Iterator[Frame]:
+    """The frames as a player shows them. A file that is cut off raises after its last good frame."""
+    import av
+
+    try:
+        with av.open(str(path.absolute()), metadata_errors='ignore') as container:
+            stream = container.streams.best('video')
+            if not isinstance(stream, av.VideoStream):
+                raise MmcosError(f'{path} is not a readable video: it has no pictures')
+            usual = 1 / stream.guessed_rate if stream.guessed_rate else _USUAL_DURATION
+            last = start = None
+            for frame in _decoded(container, stream, path):
+                tick = stream.time_base or _TICK
+                # AVI has no times of showing, and FFmpeg's guesses at them can be out of order.
+                stamp = frame.dts if container.format.name == 'avi' else frame.pts
+                time = last.time + (last.duration or usual) if last else Fraction(0)
+                if stamp is not None:
+                    if start is None or (
+                        last and stamp * tick - start <= last.time
+                    ):  # clips joined end to end
+                        start = stamp * tick - time
+                    time = stamp * tick - start
+                last = Frame(_as_shown(frame, stream), time, frame.duration * tick or usual)
+                yield last
+            if last is None:
+                raise MmcosError(f'{path} is not a readable video: it has no frames')
+    except av.FFmpegError as error:
+        raise MmcosError(f'{path} is not a readable video: {error.strerror}') from error
+
+
+def write_video(path: Path, frames: Iterable[Frame]) -> None:
+    """Save an H.264 MP4 that browsers play. It needs even sides, so an odd one gets its edge repeated."""
+    import av
+
+    frames = iter(frames)
+    if (first := next(frames, None)) is None:
+        raise MmcosError(f'cannot write {path}: there are no frames')
+    height, width = (side + side % 2 for side in first.pixels.shape[:2])
+    try:
+        with (
+            atomic_path(path) as partial,
+            av.open(str(partial.absolute()), 'w', 'mp4', {'movflags': '+faststart'}) as container,
+        ):
+            # Without B-frames, packets come in the order of showing, and each keeps its duration.
+            options = {'crf': '18', 'preset': 'veryfast', 'bf': '0'}
+            rate = (1 / (first.duration or _USUAL_DURATION)).limit_denominator(1001)
+            stream = container.add_stream('libx264', rate, options, width=width, height=height)
+            assert isinstance(stream, av.VideoStream)
+            codec = stream.codec_context
+            stream.time_base = codec.time_base = _TICK
+            codec.pix_fmt = 'yuv420p'
+            codec.colorspace = codec.color_primaries = codec.color_trc = codec.color_range = 1  # BT.709
+            before, duration = None, _USUAL_DURATION
+            for frame in chain([first], frames):
+                container.mux(stream.encode(_for_encoder(frame, width, height)))
+                duration = frame.duration or (frame.time - before if before is not None else duration)
+                before = frame.time
+            for packet in stream.encode():
+                packet.duration = round(duration / _TICK)
+                container.mux(packet)
+    except (av.FFmpegError, OSError) as error:
+        raise MmcosError(f'cannot write {path}: {error.strerror}') from error
+
+
+def _decoded(container: 'InputContainer', stream: 'VideoStream', path: Path) -> Iterator['VideoFrame']:
+    """FFmpeg takes the end of a cut-off file for the end of the video, so hold it to its own header."""
+    cut_off = any(entry.pos + entry.size > container.size for entry in stream.index_entries)
+    # Times are in seconds. The sound counts too, since it may outlast the pictures.
+    promised = 0 if stream.duration else (container.duration or 0) / 1e6
+    if container.format.name == 'avi':  # FFmpeg shortens its duration to fit the file
+        promised = float(stream.frames * (stream.time_base or 0))
+    reached = 0.0
+    for packet in container.demux():
+        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+        if packet.stream is stream:
+            if packet.is_corrupt and packet.pos is not None and packet.pos + packet.size >= container.size:
+                cut_off = True
+            else:
+                yield from stream.decode(packet)
+    if cut_off or reached < promised - _SLACK:
+        raise MmcosError(f'{path} is cut off: it ends after {reached:.1f} s')
+
+
+def _as_shown(frame: 'VideoFrame', stream: 'VideoStream') -> np.ndarray:
+    width = round(frame.width * (stream.sample_aspect_ratio or 1))
+    pixels = frame.to_ndarray(width=width, height=frame.height, format='rgb24')
+    if (matrix := frame.side_data.get('DISPLAYMATRIX')) is not None:
+        a, b, c, d = np.sign(np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]).tolist()
+        pixels = upright(pixels, _ORIENTATIONS.get((a, b, c, d), 1))
+    return np.ascontiguousarray(pixels)
+
+
+def _for_encoder(frame: Frame, width: int, height: int) -> 'VideoFrame':
+    from av import VideoFrame
+    from av.video.reformatter import ColorRange, Colorspace
+
+    rows, columns = frame.pixels.shape[:2]
+    even = np.pad(frame.pixels, ((0, rows % 2), (0, columns % 2), (0, 0)), 'edge')
+    picture = VideoFrame.from_ndarray(even, 'rgb24').reformat(
+        width, height, 'yuv420p', dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+    )
+    picture.pts, picture.time_base = round(frame.time / _TICK), _TICK
+    return picture

@@ -1,7 +1,6 @@
 """Saving pictures, whole or not at all."""
 
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -9,7 +8,8 @@ from PIL import Image
 
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
-from mmcos.imaging.decoding import ORIENTATION_TAG, upright
+from mmcos.imaging.decoding import HEIF_SUFFIXES
+from mmcos.imaging.orientation import ORIENTATION_TAG, upright
 
 # OpenCV's defaults are already its fastest PNG, and lossless WebP.
 _OPTIONS: dict[str, list[int]] = {
@@ -21,7 +21,7 @@ _OPTIONS: dict[str, list[int]] = {
     '.tiff': [],
     '.webp': [],
 }
-_PHOTO_OPTIONS: dict[str, dict[str, Any]] = {
+_PHOTO_OPTIONS: dict[str, dict[str, object]] = {
     'JPEG': {'quality': 95, 'subsampling': '4:4:4'},
     'AVIF': {'quality': 95, 'subsampling': '4:4:4'},
     'PNG': {'compress_level': 1},
@@ -54,10 +54,12 @@ def write_photo(path: Path, image: np.ndarray, orientation: int) -> None:
     A copy that is stored like its source still fits a mask that was drawn on the stored pixels.
     """
     photo = Image.fromarray(upright(image, {6: 8, 8: 6}.get(orientation, orientation)))
-    kind = Image.registered_extensions()[path.suffix.lower()]
-    options: dict[str, Any] = dict(_PHOTO_OPTIONS.get(kind, {}))
+    suffix = path.suffix.lower()
+    # The plugin only decodes. AVIF is the same container with another codec, so the copy can keep its name.
+    kind = 'AVIF' if suffix in HEIF_SUFFIXES else Image.registered_extensions()[suffix]
+    options = dict(_PHOTO_OPTIONS.get(kind, {}))
     if orientation != 1:
-        options['exif'] = Image.Exif()
-        options['exif'][ORIENTATION_TAG] = orientation
+        options['exif'] = exif = Image.Exif()
+        exif[ORIENTATION_TAG] = orientation
     with atomic_path(path) as partial:
         photo.save(partial, kind, **options)

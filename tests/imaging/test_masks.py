@@ -29,7 +29,26 @@ def soft(labels):
     return (128 + 30 * (inside - outside)).clip(0, 255).astype(np.uint8)
 
 
+def cut_out(path, labels):
+    """The photo itself, half in shadow, with the object in its alpha channel."""
+    colours = np.random.default_rng(0).integers(0, 256, (*labels.shape, 3), np.uint8)
+    colours[:, :24] //= 3
+    image = Image.fromarray(np.dstack([colours, labels * 255]))
+    (image.quantize() if 'palette' in path.name else image).save(path)
+
+
+def in_clear_margin(path, labels):
+    Image.fromarray(np.dstack([labels * 255, np.pad(np.full((44, 60), 255, np.uint8), 2)])).save(path)
+
+
 MASKS = {
+    'cut-out.png': cut_out,
+    'cut-out-palette.png': cut_out,
+    'clear-margin.png': in_clear_margin,
+    'palette-dark-ground.png': indexed((253, 231, 36), (68, 1, 84), swap=True),
+    'palette-white-ground.png': indexed(WHITE, RED),
+    'white-on-blue.png': painted((0, 0, 128), WHITE),
+    'dark-red.jpg': painted(BLACK, RED, quality=95, subsampling=0),
     '255.png': painted(0, 255),
     '1.png': painted(0, 1),
     '38.png': painted(0, 38),
@@ -86,6 +105,47 @@ def test_empty_and_full_masks(tmp_path, name, value):
     assert (read_mask(tmp_path / name) == value).all()
 
 
+@pytest.mark.parametrize('name', ['alpha-only.png', 'black-on-clear.png', 'cut-out.png', 'palette-clear.png'])
+def test_a_clear_mask_is_empty(tmp_path, name):
+    MASKS[name](tmp_path / name, np.zeros((48, 64), np.uint8))
+    assert not read_mask(tmp_path / name).any()
+
+
+@pytest.mark.parametrize('paint', [RED, GREEN, (0, 0, 128), (128, 128, 0), (255, 0, 0)])
+@pytest.mark.parametrize('resample', [Image.NEAREST, Image.BILINEAR, Image.LANCZOS])
+@pytest.mark.parametrize(
+    'name, options', [('a.png', {}), ('a.jpg', {'quality': 60}), ('a.jpg', {'quality': 95})]
+)
+def test_one_colour_survives_resizing_and_jpeg(tmp_path, shape, paint, resample, name, options):
+    image = Image.fromarray(np.array([BLACK, paint], np.uint8)[shape * 1])
+    image.resize((192, 144), resample).save(tmp_path / name, **options)
+    mask, truth = read_mask(tmp_path / name, thorough=True), np.kron(shape, np.ones((3, 3), bool))
+    assert (mask & truth).sum() / (mask | truth).sum() > 0.97
+
+
+ON_WHITE = {
+    'dark-red.png': painted(WHITE, RED),
+    'dark-red.jpg': painted(WHITE, RED),
+    'grey.png': painted(255, 100),
+    'palette.png': indexed(RED, WHITE, swap=True),
+}
+
+
+@pytest.mark.parametrize('name', ON_WHITE)
+def test_paint_on_white_is_not_read_inside_out(tmp_path, shape, name):
+    ON_WHITE[name](tmp_path / name, shape.astype(np.uint8))
+    with pytest.raises(MmcosError, match='no dark background'):
+        read_mask(tmp_path / name)
+
+
+def test_a_thorough_read_finds_a_thin_class_between_the_rows_that_loading_samples(tmp_path, shape):
+    levels = np.pad(cv2.GaussianBlur(shape * np.uint8(255), (0, 0), 1), ((0, 1), (0, 0)))
+    levels = np.vstack([levels, np.full((3, 64), 77, np.uint8)])
+    Image.fromarray(levels).save(tmp_path / 'a.png')
+    with pytest.raises(MmcosError, match='several classes'):
+        read_mask(tmp_path / 'a.png', thorough=True)
+
+
 def test_the_threshold_is_above_128(tmp_path):
     Image.fromarray(np.array([[0, 0, 0, 127, 128, 129, 255, 255]], np.uint8)).save(tmp_path / 'a.png')
     assert read_mask(tmp_path / 'a.png').tolist() == [[False] * 5 + [True] * 3]
@@ -103,6 +163,9 @@ def test_soft_edges_are_not_taken_for_classes(tmp_path, shape, sigma, suffix, op
 
 
 CLASSES = {
+    'dark-colours.jpg': painted(BLACK, RED, GREEN),
+    'two-reds.jpg': painted(BLACK, RED, (64, 0, 0), quality=95),
+    'on-clear.png': painted((*BLACK, 0), (*RED, 255), (*GREEN, 255)),
     'labels.png': painted(0, 1, 2),
     'spread.png': painted(0, 127, 255),
     'bright.png': painted(0, 170, 255),
@@ -193,4 +256,6 @@ def test_real_masks_match_the_benchmarks_threshold(real_data, pattern):
     paths = list(real_data.glob(pattern))
     assert paths
     for path in paths:
-        assert np.array_equal(read_mask(path), cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) > 128), path
+        assert np.array_equal(
+            read_mask(path, thorough=True), cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) > 128
+        ), path

@@ -5,13 +5,17 @@ import zlib
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import Image, ImageOps
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.reading import image_size, read_image, read_map, to_rgb
-from mmcos.imaging.writing import write_image
+from mmcos.files import atomic_path
+from mmcos.imaging.decoding import read_header
+from mmcos.imaging.overlay import cut_out
+from mmcos.imaging.reading import read_alpha, read_image, read_map, to_rgb
+from mmcos.imaging.writing import write_image, write_photo
 
 
 def error(a, b):
@@ -27,7 +31,29 @@ def tiff(change=lambda rgb: rgb, photometric='rgb', **options):
     return lambda path, rgb: tifffile.imwrite(path, change(rgb), photometric=photometric, **options)
 
 
+def untagged(photometric):
+    def save(path, pixels):
+        tifffile.imwrite(path, pixels, photometric=photometric, metadata=None, byteorder='<')
+        with tifffile.TiffFile(path) as file:
+            place = file.pages.first.tags[262].offset
+        data = bytearray(path.read_bytes())
+        struct.pack_into('<H', data, place, 263)
+        path.write_bytes(data)
+
+    return save
+
+
+def heic(path, rgb, **options):
+    pillow_heif.from_pillow(Image.fromarray(rgb)).save(path, quality=-1, chroma=444, **options)
+
+
+def chunk(kind, data):
+    return struct.pack('>I', len(data)) + kind + data + struct.pack('>I', zlib.crc32(kind + data))
+
+
 COLOUR_FILES = {
+    'phone.HEIC': (heic, 3),
+    'untagged.tif': (untagged('rgb'), 0),
     'plain.png': (pillow('RGB'), 0),
     'alpha.png': (pillow('RGBA'), 0),
     'deep.png': (lambda path, rgb: cv2.imwrite(str(path), rgb[..., ::-1].astype(np.uint16) * 257), 0),
@@ -48,6 +74,7 @@ COLOUR_FILES = {
     'float.tif': (tiff(lambda rgb: rgb / np.float32(255)), 0),
 }
 GREY_FILES = {
+    'untagged.tif': untagged('minisblack'),
     'grey.png': pillow('L'),
     'alpha.png': pillow('LA'),
     'palette.gif': pillow('P'),
@@ -65,7 +92,7 @@ def test_colour_files(tmp_path, photo, name):
     image = read_image(tmp_path / name)
     assert error(image, photo) <= tolerance
     assert image.flags.writeable and image.flags.c_contiguous
-    assert image_size(tmp_path / name) == (48, 64)
+    assert read_header(tmp_path / name).size == (48, 64)
 
 
 @pytest.mark.parametrize('name', GREY_FILES)
@@ -84,7 +111,7 @@ def test_orientation_matches_pillows(tmp_path, photo, turned, suffix, orientatio
     with Image.open(path) as file:
         expected = np.asarray(ImageOps.exif_transpose(file))
     assert error(read_image(path), expected) == 0
-    assert image_size(path) == expected.shape[:2]
+    assert read_header(path).size == expected.shape[:2]
     with Image.open(path) as file:
         assert error(to_rgb(file), expected) == 0
 
@@ -95,6 +122,62 @@ def test_reduced_decoding_is_never_too_small(tmp_path, photo, turned, orientatio
     Image.fromarray(photo).save(path, quality=98, subsampling=0, **turned(orientation))
     expected = cv2.resize(read_image(path), size[::-1], interpolation=cv2.INTER_AREA)
     assert error(read_image(path, at_least), expected) <= 4
+
+
+@pytest.mark.parametrize('orientation', [3, 6])
+def test_orientation_after_the_pixels_of_a_png(tmp_path, photo, turned, orientation):
+    path = tmp_path / 'a.png'
+    Image.fromarray(photo).save(path)
+    data = path.read_bytes()
+    path.write_bytes(data[:-12] + chunk(b'eXIf', turned(orientation)['exif'].tobytes()[6:]) + data[-12:])
+    expected = np.rot90(photo, {3: 2, 6: -1}[orientation])
+    assert error(read_image(path), expected) == error(to_rgb(Image.open(path)), expected) == 0
+    assert read_header(path).size == expected.shape[:2]
+
+
+def test_a_heic_photo_is_turned_once_and_so_is_its_copy(tmp_path, photo, turned):
+    path, copy = tmp_path / 'a.heic', tmp_path / 'copy.heic'
+    heic(path, photo, exif=turned(6)['exif'].tobytes())
+    assert error(read_image(path), np.rot90(photo, -1)) <= 3 and read_header(path).size == (64, 48)
+    write_photo(copy, read_image(path), read_header(path).orientation)
+    assert error(read_image(copy), np.rot90(photo, -1)) <= 8
+
+
+@pytest.mark.parametrize('bits', [8, 10, 12, 14, 16])
+def test_a_16_bit_photo_is_scaled_by_the_bits_that_it_uses(tmp_path, photo, bits):
+    deep = (photo / 255 * (2**bits - 1)).round().astype(np.uint16)
+    cv2.imwrite(str(tmp_path / 'a.png'), deep[..., ::-1])
+    assert error(read_image(tmp_path / 'a.png'), photo) == error(to_rgb(deep), photo) == 0
+
+
+def test_faint_maps_and_dark_widened_photos_are_not_brightened(tmp_path, photo):
+    dark = photo[..., 0] // 20
+    assert error(to_rgb(dark.astype(np.uint16) * 257)[..., 0], dark) == 0
+    Image.fromarray(dark.astype(np.uint16) * 257 + 3).save(tmp_path / 'a.png')
+    assert error(read_map(tmp_path / 'a.png'), dark) == 0
+
+
+@pytest.mark.parametrize(
+    'mode, clear', [('RGBA', None), ('LA', None), ('P', 0), ('L', 0), ('RGB', (0, 0, 0))]
+)
+def test_what_was_clear_stays_clear_in_a_cut_out(tmp_path, shape, turned, mode, clear):
+    path, grey = tmp_path / 'a.png', Image.fromarray(shape * np.uint8(200))
+    image = grey.convert(mode)
+    if clear is None:
+        image.putalpha(Image.fromarray(shape))
+    image.save(path, **turned(6), **({} if clear is None else {'transparency': clear}))
+    cut = cut_out(read_image(path), np.full((64, 48), 240, np.uint8), read_alpha(path))
+    assert np.array_equal(cut, np.rot90(shape, -1)[..., None] * [200, 200, 200, 240])
+    grey.convert(mode).save(path)
+    assert read_alpha(path) is None
+
+
+def test_names_of_the_greatest_length_can_be_written_side_by_side(tmp_path):
+    paths = [tmp_path / f'{"蟹" * 83}{end}.png' for end in ('aa', 'ab')]
+    with atomic_path(paths[0]) as first, atomic_path(paths[1]) as second:
+        first.write_text('first')
+        second.write_text('second')
+    assert [path.read_text() for path in sorted(tmp_path.iterdir())] == ['first', 'second']
 
 
 def test_arrays_follow_the_same_rules(photo):
@@ -119,14 +202,11 @@ def test_a_cut_off_file_is_named(tmp_path, suffix, kept):
 def test_missing_and_foreign_files_are_named(tmp_path):
     with pytest.raises(MmcosError, match='gone.png cannot be read: No such file'):
         read_image(tmp_path / 'gone.png')
-    with pytest.raises(MmcosError, match='a.heic is not of a supported type'):
-        read_image(tmp_path / 'a.heic')
+    with pytest.raises(MmcosError, match='a.dng is not of a supported type'):
+        read_image(tmp_path / 'a.dng')
 
 
 def write_black_png(path, height, width):
-    def chunk(kind, data):
-        return struct.pack('>I', len(data)) + kind + data + struct.pack('>I', zlib.crc32(kind + data))
-
     header = chunk(b'IHDR', struct.pack('>IIBBBBB', width, height, 1, 0, 0, 0, 0))
     rows = chunk(b'IDAT', zlib.compress(bytes(height * (width // 8 + 1)), 1))
     path.write_bytes(b'\x89PNG\r\n\x1a\n' + header + rows + chunk(b'IEND', b''))

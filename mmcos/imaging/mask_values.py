@@ -1,0 +1,77 @@
+"""A mask's values, once its palette and its transparency are resolved."""
+
+import cv2
+import numpy as np
+
+from mmcos.imaging.decoding import Decoded
+from mmcos.imaging.mask_rule import MAX_LABELS, TOLERANCE, border_share, brightest, colour_codes
+
+
+def values_of(decoded: Decoded) -> np.ndarray:
+    """HxW, or HxWx3 for a mask in colour."""
+    pixels = decoded.pixels
+    if decoded.palette is not None:
+        count = len(decoded.palette)
+        used = np.flatnonzero(cv2.calcHist([pixels], [0], None, [count], [0, count]))
+        if len(used) <= 2 and (values := _two_entries(pixels, used, decoded.palette[used])) is not None:
+            return values
+        pixels = decoded.palette[pixels]
+    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
+        pixels = _without_alpha(pixels[..., :-1], pixels[..., -1])
+    return grey_if_possible(pixels)
+
+
+def grey_if_possible(pixels: np.ndarray) -> np.ndarray:
+    if pixels.ndim == 2:
+        return pixels
+    first = pixels[..., 0]
+    grey = all(np.array_equal(first, pixels[..., channel]) for channel in range(1, pixels.shape[2]))
+    return np.ascontiguousarray(first) if grey else pixels
+
+
+def _two_entries(indices: np.ndarray, used: np.ndarray, colours: np.ndarray) -> np.ndarray | None:
+    """The foreground of a palette of one or two entries, or None to judge it as any picture in colour."""
+    # Optimisers reorder a palette, so an entry that is clear or black is the background at any index.
+    for blank in (~colours[:, 3:].any(axis=1) & (colours.shape[1] == 4), ~colours[:, :3].any(axis=1)):
+        if blank.sum() == 1:
+            return indices != int(used[blank][0])
+    if len(used) == 1:
+        return np.ones(indices.shape, bool) if colours.min() == 255 else indices
+    if used[0] != 0:
+        return None
+    # Index 0 is the background, unless the other entry is darker and also lines the border.
+    first, second = colours[:, :3].sum(axis=1)
+    marked = indices != 0
+    if second < first and border_share(marked) > 0.5:
+        return ~marked
+    return None if colours[1].min() > 255 - TOLERANCE else marked  # white may be the paper
+
+
+def _without_alpha(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    if alpha.max() == 0:
+        # Either nothing is marked, or a program drew a mask and never set its alpha.
+        drawn = not brightest(colours).all() and _is_drawing(colours.reshape(-1, colours.shape[2]))
+        return colours if drawn else alpha
+    if alpha.min() == alpha.max():
+        return colours
+    shown = alpha > alpha.max() / 2
+    painted = colours[shown]
+    if (painted == painted[0]).all() or not _is_drawing(painted):  # one paint, or a cut-out of the photo
+        return _stretched(alpha)
+    return colours * shown[..., None]
+
+
+def _stretched(alpha: np.ndarray) -> np.ndarray:
+    """A see-through paint counts as a solid one."""
+    return (alpha * np.float32(255 / alpha.max())).round().astype(np.uint8)
+
+
+def _is_drawing(colours: np.ndarray) -> bool:
+    """Whether NxC colours are nearly all a few flat paints, or black and white, as no photo is."""
+    colours = colours[:: len(colours) // 10_000 + 1]
+    if colours.dtype != np.uint8:
+        colours = _stretched(colours) if colours.any() else colours.astype(np.uint8)
+    counts = np.sort(np.unique(colour_codes(colours), return_counts=True)[1])
+    black, white = (colours <= TOLERANCE).all(axis=1), (colours >= 255 - TOLERANCE).all(axis=1)
+    flat = counts[-MAX_LABELS:].sum() > 0.9 * len(colours) and len(colours) > 4 * len(counts)
+    return bool(flat or (black.any() and white.any() and (black | white).mean() > 0.9))
