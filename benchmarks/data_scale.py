@@ -19,8 +19,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mmcos.folders.checking import quick_check
-from mmcos.folders.layouts import find_sets
+from mmcos.folders.checking import check_split
+from mmcos.folders.layouts import find_sets, remembering
 from mmcos.imaging.degradations import LEVELS, PRESETS, degrade, rng_for
 from mmcos.imaging.masks import read_mask
 from mmcos.imaging.reading import read_image
@@ -44,9 +44,10 @@ def write_pairs(root: Path, count: int) -> None:
 
 def start_up(root: Path) -> str:
     start = time.process_time()
-    sets = find_sets(root, 'custom', 'train')
-    paired = time.process_time()
-    quick_check(sets)
+    with remembering():
+        find_sets(root, 'custom', 'train')
+        paired = time.process_time()
+        check_split(root, 'custom', 'train')
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return f'{paired - start:.2f} s | {time.process_time() - paired:.2f} s | {peak:.0f} MiB'
 
@@ -67,7 +68,7 @@ def per_image(root: Path) -> None:
     print('\n| Step | Time |\n|---|---|')
     print(f'| Image, whole | {milliseconds(lambda pair: read_image(pair.image), pairs):.1f} ms |')
     print(f'| Image, for 352 px | {milliseconds(lambda pair: read_image(pair.image, SIZE), pairs):.1f} ms |')
-    print(f'| Mask | {milliseconds(lambda pair: read_mask(pair.mask, pair.image), pairs):.1f} ms |')
+    print(f'| Mask | {milliseconds(lambda pair: read_mask(pair.masks[0], pair.image), pairs):.1f} ms |')
 
     images = [(p.name, cv2.resize(read_image(p.image), SIZE, interpolation=cv2.INTER_AREA)) for p in pairs]
     print(f'\n| Preset | {" | ".join(LEVELS)} | Time |\n|---|---|---|---|---|')

@@ -1,31 +1,33 @@
 """Write a degraded copy of a dataset, or of a plain folder of photos."""
 
+import filecmp
 import json
-import re
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, name_some
 from mmcos.files import atomic_path
-from mmcos.folders.discovery import CLEAN_FOLDER, IMAGE_FOLDER, MASK_FOLDER, SCRIBBLE_FOLDER, subfolders
-from mmcos.folders.pairing import is_hidden, list_images, pair_folders
+from mmcos.folders.content import looks_like_mask
+from mmcos.folders.discovery import Survey
+from mmcos.folders.outputs import guard_inputs
+from mmcos.folders.walking import data_files, is_picture
 from mmcos.imaging.decoding import read_header
 from mmcos.imaging.degradations import check_names, degrade, rng_for
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_photo
+from mmcos.log import logger
 from mmcos.parallel import map_files
 
 RECORD = '.mmcos-degrade.json'
-_LABELS = re.compile(f'{MASK_FOLDER.pattern}|{SCRIBBLE_FOLDER.pattern}|gt_.*|edges?', re.I)
+_READ_ONLY_SUFFIXES = ('.heic', '.heif')
 
 
 @dataclass(frozen=True)
 class Summary:
     degraded: int
     copied: int
-    faults: list[str]  # images that could not be read, and so are missing from the copy
+    faults: list[str]  # files that could not be read, or whose place is taken
 
 
 def degrade_folder(
@@ -34,66 +36,59 @@ def degrade_folder(
     """Mirror `source` in `target`, with its photos degraded and every other file copied as it is."""
     source, target = Path(source), Path(target)
     check_names(preset, level)
-    if not source.is_dir():
-        raise MmcosError(f'{source} is not a folder')
+    files = data_files(source)
     record = json.dumps({'source': str(source.resolve()), 'preset': preset, 'level': level, 'seed': seed})
     _check_target(source, target, record)
-    files = dict(_plan(source, holds_photos=True, has_mask_folder=False, above=()))
-    if not any(files.values()):
+    photos = _photos(source, files)
+    if not photos:
         raise MmcosError(f'{source} holds no photos to degrade')
+    copies = {path: target / path.relative_to(source) for path in files}
+    for path in photos:
+        if path.suffix.lower() in _READ_ONLY_SUFFIXES:
+            copies[path] = copies[path].with_suffix('.jpg')
+    planned = {copy: path for path, copy in copies.items()}
+    if clashes := [path for path, copy in copies.items() if planned[copy] != path]:
+        raise MmcosError(f'{clashes[0]} and {planned[copies[clashes[0]]]} would have one copy; rename one')
+    guard_inputs(planned, [source, *files])
     with atomic_path(target / RECORD) as partial:
         partial.write_text(record)
 
     def write(path: Path) -> None:
-        copy = target / path.relative_to(source)
-        if files[path]:
-            image = degrade(read_image(path), preset, level, rng_for(path.stem, seed))
-            write_photo(copy, image, read_header(path).orientation)
-        else:
-            with atomic_path(copy) as partial:
+        with atomic_path(copy := copies[path]) as partial:
+            if path in photos:
+                image = degrade(read_image(path), preset, level, rng_for(path.stem, seed))
+                write_photo(partial, image, read_header(path).orientation)
+            else:
                 shutil.copyfile(path, partial)
+            # A repeat writes the same bytes, so it needs no ledger, which would hide the copy from training.
+            if copy.exists() and not filecmp.cmp(partial, copy, shallow=False):
+                raise MmcosError(f'{copy} or its source has changed since it was written; it is kept')
 
-    faults = [str(error) for error in map_files(write, list(files), preset) if error is not None]
-    photos = sum(files.values())
-    return Summary(photos - len(faults), len(files) - photos, faults)
+    faults = {path: str(error) for path, error in zip(files, list(map_files(write, files, preset))) if error}
+    done = set(files) - set(faults)
+    return Summary(len(done & photos), len(done - photos), list(faults.values()))
 
 
 def _check_target(source: Path, target: Path, record: str) -> None:
-    if source.resolve().is_relative_to(target.resolve()) or target.resolve().is_relative_to(source.resolve()):
-        raise MmcosError(f'{target} overlaps the source {source}; name a folder outside it')
-    if not target.exists() or (target.is_dir() and all(is_hidden(path.name) for path in target.iterdir())):
+    guard_inputs([target / RECORD], [source])
+    if not target.exists() or (target.is_dir() and not data_files(target)):
         return
     # Only the same command may write there again, so that a stopped run can be repeated.
     if not (target / RECORD).is_file() or (target / RECORD).read_text() != record:
         raise MmcosError(f'{target} is not empty, and is not a copy with these settings; name a new folder')
 
 
-def _plan(
-    folder: Path, holds_photos: bool, has_mask_folder: bool, above: tuple[Path, ...]
-) -> Iterator[tuple[Path, bool]]:
-    """Every file below a folder, and whether it is a photo to degrade."""
-    children = subfolders(folder)
-    has_image_folder = any(IMAGE_FOLDER.fullmatch(child.name) for child in children)
-    photos: set[Path] = set()
-    if holds_photos and has_mask_folder:
-        photos = set(list_images(folder))
-    elif holds_photos:
-        mixed = pair_folders(folder, folder)
-        photos = {*mixed.orphans, *(pair.image for pair in mixed.pairs)}
-    for path in sorted(folder.iterdir()):
-        if path in photos or (path.is_file() and not is_hidden(path.name)):
-            yield path, path in photos
-
-    above = (*above, folder.resolve())
-    is_set = has_image_folder and any(_LABELS.fullmatch(child.name) for child in children)
-    for child in children:
-        if child.resolve() in above:
-            continue
-        if IMAGE_FOLDER.fullmatch(child.name):
-            inside = True
-        elif _LABELS.fullmatch(child.name) or (has_image_folder and CLEAN_FOLDER.fullmatch(child.name)):
-            inside = False
-        else:
-            # Whatever else lies beside a set's images and masks (depth, instances) describes them.
-            inside = holds_photos and not is_set
-        yield from _plan(child, inside, has_mask_folder or is_set, above)
+def _photos(root: Path, files: list[Path]) -> set[Path]:
+    """The images of every set, and any other picture that neither describes one nor looks like a mask."""
+    survey = Survey(root, files)
+    sets = [source for source in survey.sources if source.masks]
+    pairs = [pair for source in sets for pair in source.pairing.pairs]
+    photos = {pair.image for pair in pairs}
+    known = photos.union(*(pair.masks for pair in pairs))
+    known.update(path for source in sets for folder in source.companions for path in survey.below[folder])
+    others = [path for path in files if is_picture(path) and path not in known]
+    # A picture that cannot be read counts as a photo, so that it is named when its turn comes.
+    verdicts = list(map_files(looks_like_mask, others, 'Finding masks'))
+    if masks := [path for path, verdict in zip(others, verdicts) if verdict is True]:
+        logger.warning(f'These look like masks, and are copied as they are: {name_some(masks)}.')
+    return photos | set(others) - set(masks)

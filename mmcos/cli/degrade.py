@@ -23,4 +23,4 @@ def run(args: argparse.Namespace) -> None:
         f'and copied {summary.copied:,} other files to {args.target}'
     )
     if summary.faults:
-        raise MmcosError('\n  '.join(['these images are missing from the copy:', *summary.faults]))
+        raise MmcosError('\n  '.join(['these files were not written:', *summary.faults]))

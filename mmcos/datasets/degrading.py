@@ -20,7 +20,8 @@ class Degrade(BaseTransform):
     It leaves alone a photo that comes from no dataset, and a sample with a real clean counterpart.
 
     Args:
-        preset: a name in `PRESETS`, several to draw from, or None for no degradation.
+        preset: a name in `PRESETS`, several to draw from, or None for no degradation. A sample that
+            draws 'none' stays clean.
         level: 'light', 'medium' or 'heavy', or several to draw from.
         seed: None draws at random. With a number, an image's degradation follows from its name.
     """
@@ -31,7 +32,7 @@ class Degrade(BaseTransform):
         level: str | Sequence[str] = 'medium',
         seed: int | None = None,
     ) -> None:
-        self.presets = _choices('degradation', preset or (), PRESETS)
+        self.presets = _choices('degradation', preset or (), (*PRESETS, 'none'))
         self.levels = _choices('level', level, LEVELS)
         self.seed = seed
 
@@ -48,8 +49,9 @@ class Degrade(BaseTransform):
             preset, level = (
                 c[rng.integers(len(c))] if len(c) > 1 else c[0] for c in (self.presets, self.levels)
             )
-            degraded = degrade(cv2.cvtColor(results['img'], cv2.COLOR_BGR2RGB), preset, level, rng)
-            results['img'] = cv2.cvtColor(degraded, cv2.COLOR_RGB2BGR)
+            if preset != 'none':
+                degraded = degrade(cv2.cvtColor(results['img'], cv2.COLOR_BGR2RGB), preset, level, rng)
+                results['img'] = cv2.cvtColor(degraded, cv2.COLOR_RGB2BGR)
         return results
 
 

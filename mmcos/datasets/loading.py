@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -12,10 +11,10 @@ from mmengine.structures import PixelData
 from mmseg.datasets import PackSegInputs
 from mmseg.registry import TRANSFORMS
 
-from mmcos.imaging.masks import read_mask, read_scribble
+from mmcos.folders.pairing import Pair, read_truth
 from mmcos.imaging.reading import read_image
 
-Sample = dict[str, Any]
+Sample = dict  # as in mmcv, each transform adds keys of its own
 
 
 @TRANSFORMS.register_module()
@@ -42,12 +41,13 @@ class LoadImage(BaseTransform):
 
 @TRANSFORMS.register_module()
 class LoadMask(BaseTransform):
-    """Reads `seg_map_path`, if there is one. Writes `gt_seg_map`: 0, 1, and 255 where unlabelled."""
+    """Reads `mask_paths`, or else `seg_map_path`. Writes `gt_seg_map`: 0, 1, and 255 where unlabelled."""
 
     def transform(self, results: Sample) -> Sample:
         if 'seg_map_path' in results:
-            read = read_scribble if results.get('scribble') else read_mask
-            results['gt_seg_map'] = read(results['seg_map_path'], Path(results['img_path'])).astype(np.uint8)
+            masks = tuple(map(Path, results.get('mask_paths', [results['seg_map_path']])))
+            truth = read_truth(Pair('', Path(results['img_path']), masks), results.get('scribble', False))
+            results['gt_seg_map'] = truth.astype(np.uint8)
             results['seg_fields'] = ['gt_seg_map']
         return results
 

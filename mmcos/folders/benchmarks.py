@@ -56,3 +56,8 @@ TEST_ONLY = ('CHAMELEON', 'NC4K', 'CVC-300', 'CVC-ColonDB', 'ETIS-LaribPolypDB',
 # Training sets that already hold several others.
 BUNDLES = ('TrainDataset', 'TrainValDataset')
 KNOWN_SETS = {name.lower(): name for task in TASKS.values() for name in (*task.train, *task.test)}
+
+
+def is_public(name: str) -> bool:
+    """Whether a test set is a public benchmark, whose official list is scored whole."""
+    return name.lower() in KNOWN_SETS and name not in BUNDLES

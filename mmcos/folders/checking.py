@@ -1,113 +1,194 @@
 """Finding a dataset's faults before a run does."""
 
-import hashlib
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from mmcos.errors import MmcosError, name_some
-from mmcos.folders.layouts import spare_mask_notices
-from mmcos.folders.pairing import Pair, Pairing
+from mmcos.folders.benchmarks import TASKS
+from mmcos.folders.content import spread
+from mmcos.folders.layouts import find_sets, remembering, unused_pictures
+from mmcos.folders.pairing import Pair, Pairing, read_truth
+from mmcos.folders.splits import copies_of
 from mmcos.imaging.decoding import Header, read_header
-from mmcos.imaging.masks import mask_orientation, read_mask, read_scribble
+from mmcos.imaging.masks import mask_orientation
 from mmcos.imaging.reading import read_image
+from mmcos.log import logger
+from mmcos.parallel import map_files, parallel_map
 
-# The quick check decodes masks spread over each set until it has seen this many pixels in all.
-_DECODED_PIXELS = 400_000_000
-_DECODED_MASKS = 2000
+# Before training, masks spread over each set are decoded until this many, or this many pixels, are seen.
+_DECODED_PIXELS = 200_000_000
+_DECODED_MASKS = 1000
 _FAULTS_SHOWN = 10
 _END_MARKS = {b'\xff\xd8': b'\xff\xd9', b'\x89P': b'IEND\xaeB`\x82'}
+# Even large glass leaves more of the border free than this, in most images of a set.
+_INVERTED_BORDER = 0.9
 
 
 @dataclass(frozen=True)
-class Headers:
-    pixels: int
-    unsure_of_rotation: bool  # the photo is rotated by EXIF, and its mask fits both frames
-    fingerprint: tuple[int, int]  # equal for byte-identical images
+class Measured:
+    pair: Pair
+    cover: float  # the foreground's share of the image
+    border: float  # and of its outermost pixels
 
 
-def quick_check(sets: dict[str, Pairing], scribble: bool = False) -> list[str]:
-    """Raise for the faults that would spoil a run, and return notices of those that would not.
+@dataclass
+class Findings:
+    faults: list[str] = field(default_factory=list)  # these stop a run
+    notices: list[str] = field(default_factory=list)
+    measured: list[Measured] = field(default_factory=list)
 
-    Every file's header and ending are read. Only a bounded sample of the masks is decoded.
-    """
-    faults = [orphan_fault(path) for pairing in sets.values() for path in pairing.orphans]
-    seen: dict[Path, Headers] = {}
-    for name, pairing in sets.items():
-        sound = []
-        for pair in pairing.pairs:
-            try:
-                seen[pair.image] = check_headers(pair)
-                sound.append(pair)
-            except MmcosError as error:
-                faults.append(str(error))
-        faults += _sample_masks(name, sound, seen, 1 / len(sets), scribble)
+
+def check_split(root: str | Path, task: str, split: str) -> None:
+    """Raise for the faults that would spoil a run on 'train' (with the user's 'val') or 'test'. Log the rest."""
+    with remembering():
+        parts = {
+            part: find_sets(root, task, part) for part in (('train', 'val') if split == 'train' else (split,))
+        }
+        lines = notices(root, task, split, parts[split]) + unused_notices(root, task)
+    faults = []
+    for part, sets in parts.items():
+        for name, pairing in sets.items():
+            findings = check_set(name, pairing, task, part, whole=part != 'train')
+            faults += findings.faults
+            lines += findings.notices
     if len(faults) == 1:
         raise MmcosError(faults[0])
     if faults:
-        lines = [f'the data has {len(faults):,} faults (`mmcos check-data` lists them all):']
-        raise MmcosError('\n  '.join(lines + faults[:_FAULTS_SHOWN]))
-    notices = spare_mask_notices(sets) + rotation_notices(seen)
-    if copies := identical_images(seen):
-        notices.append(f'Identical images: {name_some(" = ".join(map(str, group)) for group in copies)}.')
-    return notices
+        heading = f'the data has {len(faults):,} faults (`mmcos check-data` lists them all):'
+        raise MmcosError('\n  '.join([heading, *faults[:_FAULTS_SHOWN]]))
+    if parts.get('val'):
+        train, val = ([pair for p in parts[part].values() for pair in p.pairs] for part in ('train', 'val'))
+        if count := sum(copies_of(train, val)):
+            lines.append(f'{count:,} validation images are copies of training images, and are left out.')
+    for line in dict.fromkeys(lines):
+        logger.warning(line)
 
 
-def check_headers(pair: Pair) -> Headers:
-    """Raise if a file of the pair is unreadable, cut off, over the limit or of another size."""
-    image, fingerprint = _whole_header(pair.image)
-    mask, _ = _whole_header(pair.mask)
-    mask_orientation(mask, image, pair.mask, pair.image)
-    if pair.clean is not None and (size := _whole_header(pair.clean)[0].size) != image.size:
+def notices(root: str | Path, task: str, split: str, sets: dict[str, Pairing]) -> list[str]:
+    """What a user should know before comparing a score with a published one."""
+    found = []
+    if split == 'test' and (absent := [name for name in TASKS[task].test if name not in sets]):
+        found.append(f'Test sets that are not in {root} are skipped: {", ".join(absent)}.')
+    tasks = TASKS.values() if task == 'custom' else [TASKS[task]]
+    for name, pairing in sets.items():
+        sizes = sorted({getattr(known, split, {}).get(name) for known in tasks} - {None})
+        if sizes and len(pairing.pairs) not in sizes:
+            published = ' or '.join(f'{size:,}' for size in sizes)
+            found.append(
+                f'{name} has {len(pairing.pairs):,} {split} pairs; the published set has {published}.'
+            )
+    return found
+
+
+def unused_notices(root: str | Path, task: str) -> list[str]:
+    counts = Counter(path.parent for path in unused_pictures(Path(root), task))
+    places = name_some((f'{count:,} in {folder}' for folder, count in counts.items()), 8)
+    return [f'Neither training nor testing uses these pictures: {places}.'] if counts else []
+
+
+def check_set(name: str, pairing: Pairing, task: str, split: str, whole: bool) -> Findings:
+    """Read every header and file ending. Decode everything if `whole`, and else a sample of the masks."""
+    found = Findings(faults=_orphan_faults(pairing))
+    scribble = task == 'scribble' and split != 'test'
+    sound, turned, pixels = [], [], 0
+    for pair in pairing.pairs:
+        try:
+            image, unsure_of_rotation = _check_headers(pair)
+        except MmcosError as error:
+            found.faults.append(str(error))
+            continue
+        sound.append(pair)
+        turned += [pair.image] * unsure_of_rotation
+        pixels += image.size[0] * image.size[1]
+    limit = len(sound) if whole else min(_DECODED_MASKS, 1 + _DECODED_PIXELS * len(sound) // (pixels or 1))
+    sample = spread(sound, limit)
+    # Objects may be rare, so the search for the first one goes on past the sample.
+    for pairs in (sample, sorted(set(sound) - set(sample), key=lambda pair: pair.name)):
+        for result in map_files(partial(_measure, scribble=scribble, whole=whole), pairs, name):
+            if isinstance(result, MmcosError):
+                found.faults.append(str(result))
+            else:
+                found.measured.append(result)
+        if found.faults or any(item.cover for item in found.measured):
+            break
+    else:
+        found.faults.append(_no_foreground_fault(name, split, sound))
+    borders = [item.border for item in found.measured]
+    if borders and task != 'glass' and np.median(borders) > _INVERTED_BORDER:
+        found.faults.append(
+            f'the masks of {name} ({split}) are inverted: most are white all round the border. '
+            'Save objects as white on black.'
+        )
+    if pairing.spare_masks:
+        found.notices.append(f'{name}: masks with no image are ignored: {name_some(pairing.spare_masks)}.')
+    if turned:
+        found.notices.append(
+            'These photos are turned by EXIF, and their masks are taken as drawn on the upright photo: '
+            f'{name_some(turned)}.'
+        )
+    return found
+
+
+def object_sizes(pairs: Sequence[Pair], limit: int = 200) -> list[tuple[int, int, float]]:
+    """Height, width and the objects' typical thickness in pixels, for the non-empty masks of a sample."""
+    return [size for size in parallel_map(_object_size, spread(pairs, limit)) if size]
+
+
+def _object_size(pair: Pair) -> tuple[int, int, float] | None:
+    mask = np.pad(read_truth(pair), 1).astype(np.uint8)
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(mask)
+    if count == 1:
+        return None
+    inside, peaks = mask > 0, np.zeros(count, np.float32)
+    np.maximum.at(peaks, labels[inside], cv2.distanceTransform(mask, cv2.DIST_L2, 5)[inside])
+    # Stray specks beside a large object would decide the median.
+    areas = boxes[1:, cv2.CC_STAT_AREA]
+    peak = np.median(peaks[1:][areas >= areas.max() / 100])
+    return mask.shape[0] - 2, mask.shape[1] - 2, float(2 * peak - 1)
+
+
+def _orphan_faults(pairing: Pairing) -> list[str]:
+    folders = defaultdict(list)
+    for path in pairing.orphans:
+        folders[path.parent].append(path)
+    return [
+        f'{name_some(paths)} {"has" if len(paths) == 1 else "have"} no mask; '
+        'give each image one (all black if there is no object), or move it out'
+        for paths in folders.values()
+    ]
+
+
+def _no_foreground_fault(name: str, split: str, pairs: list[Pair]) -> str:
+    if masks := [path for pair in pairs for path in pair.masks]:
+        return f'{name} ({split}) has no foreground: every mask is empty ({name_some(masks)})'
+    return f'{name} ({split}) holds only good images. `mmcos prepare SRC DST` shares out those with defects.'
+
+
+def _check_headers(pair: Pair) -> tuple[Header, bool]:
+    """The image's header, and whether EXIF turns it while a mask fits both frames."""
+    image, unsure = _whole_header(pair.image), False
+    for path in pair.masks:
+        mask = _whole_header(path)
+        mask_orientation(mask, image, path, pair.image)
+        unsure |= image.orientation != 1 and mask.orientation == 1 and image.size == image.stored_size
+    if pair.clean is not None and (size := _whole_header(pair.clean).size) != image.size:
         raise MmcosError(
             f'{pair.clean} is {size[1]} x {size[0]}, but {pair.image} is {image.size[1]} x {image.size[0]}'
         )
-    unsure = image.orientation != 1 and mask.orientation == 1 and image.size == image.stored_size
-    return Headers(image.size[0] * image.size[1], unsure, fingerprint)
+    return image, unsure
 
 
-def read_foreground(pair: Pair, scribble: bool) -> np.ndarray:
-    return read_scribble(pair.mask, pair.image) == 1 if scribble else read_mask(pair.mask, pair.image)
-
-
-def orphan_fault(path: Path) -> str:
-    return f'{path} has no mask; add one (all black if there is no object) or remove the image'
-
-
-def no_foreground_fault(name: str, pairs: list[Pair]) -> str:
-    return f'{name} has no foreground: every mask is empty ({name_some(pair.mask for pair in pairs)})'
-
-
-def rotation_notices(seen: dict[Path, Headers]) -> list[str]:
-    unsure = [path for path, headers in seen.items() if headers.unsure_of_rotation]
-    message = 'These photos are turned by EXIF, and their masks are taken as drawn on the upright photo'
-    return [f'{message}: {name_some(unsure)}.'] if unsure else []
-
-
-def identical_images(seen: dict[Path, Headers]) -> list[list[Path]]:
-    """Groups of byte-identical files. Only those with the same fingerprint are read in full."""
-    suspects = _groups((headers.fingerprint, path) for path, headers in seen.items())
-    return _groups((hashlib.sha256(path.read_bytes()).digest(), path) for group in suspects for path in group)
-
-
-def _groups(items: Iterable[tuple[object, Path]]) -> list[list[Path]]:
-    groups = defaultdict(list)
-    for key, path in items:
-        groups[key].append(path)
-    return [group for group in groups.values() if len(group) > 1]
-
-
-def _whole_header(path: Path) -> tuple[Header, tuple[int, int]]:
+def _whole_header(path: Path) -> Header:
     header = read_header(path)
     with path.open('rb', buffering=0) as file:
         start = file.read(6)
         length = file.seek(0, 2)
-        # The middle, because uncompressed frames of one camera share their length and their borders.
-        file.seek(length // 2)
-        middle = file.read(1024)
         file.seek(max(0, length - 64))
         end = file.read()
     if start.startswith(b'BM'):
@@ -117,25 +198,12 @@ def _whole_header(path: Path) -> tuple[Header, tuple[int, int]]:
     if not whole:
         # Cameras append data after a JPEG's end, so only decoding can tell.
         read_image(path, at_least=(1, 1))
-    return header, (length, hash(middle + end))
+    return header
 
 
-def _sample_masks(
-    name: str, pairs: list[Pair], seen: dict[Path, Headers], share: float, scribble: bool
-) -> list[str]:
-    faults: list[str] = []
-    pixels, has_foreground = 0, False
-    for count, index in enumerate(np.random.default_rng(0).permutation(len(pairs))):
-        spent = pixels > share * _DECODED_PIXELS or count >= share * _DECODED_MASKS
-        # Objects may be rare, so the search for the first one goes on past the budget.
-        if spent and (has_foreground or faults):
-            break
-        pair = pairs[index]
-        pixels += seen[pair.image].pixels
-        try:
-            has_foreground |= bool(read_foreground(pair, scribble).any())
-        except MmcosError as error:
-            faults.append(str(error))
-    if pairs and not has_foreground and not faults:
-        return [no_foreground_fault(name, pairs)]
-    return sorted(faults)
+def _measure(pair: Pair, scribble: bool, whole: bool) -> Measured:
+    for path in filter(None, (pair.image, pair.clean) if whole else ()):
+        read_image(path, at_least=(1, 1))  # a reduced JPEG is still read to its last byte
+    mask = read_truth(pair, scribble, thorough=True) == 1
+    border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+    return Measured(pair, np.count_nonzero(mask) / mask.size, float(border.mean()))

@@ -1,127 +1,143 @@
-"""A task's training or test sets, found in a download that nobody has renamed."""
+"""A task's training, validation or test sets, found in a download that nobody has renamed."""
 
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.benchmarks import BUNDLES, TASKS
-from mmcos.folders.discovery import Source
-from mmcos.folders.naming import folder_name, named_sources
-from mmcos.folders.pairing import Pairing, pair_folders
+from mmcos.folders.discovery import SETTLE, Survey
+from mmcos.folders.naming import Source, folder_name, name_sources, split_of
+from mmcos.folders.pairing import Pair, Pairing
+from mmcos.folders.walking import data_files
+
+_memories: list[dict[tuple[Path, bool], Survey]] = []
 
 
 class NoDataError(MmcosError):
     """A folder holds nothing for the split that was asked for."""
 
 
-def find_sets(root: str | Path, task: str, split: str) -> dict[str, Pairing]:
-    """The sets of a split, by name. A folder with no division serves both; a test split never trains."""
-    root = Path(root)
-    if split not in ('train', 'test'):
-        raise MmcosError(f"unknown split {split!r}; choose 'train' or 'test'")
-    if (task, split) == ('defect', 'train'):
-        raise NoDataError(
-            "CDS2K is for testing only: train with the task 'cod', or 'custom' on your own defects"
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Inside this, a folder is surveyed and paired only once."""
+    _memories.append({})
+    try:
+        yield
+    finally:
+        _memories.pop()
+
+
+def survey(root: Path, scribble: bool = False) -> Survey:
+    memory = _memories[0] if _memories else {}
+    if (root, scribble) not in memory:
+        # Half of the COD10K download is empty scenes, which no published result includes.
+        files = (
+            [p for p in data_files(root) if not p.name.startswith('COD10K-NonCAM-')] if root.is_dir() else []
         )
-    sources = named_sources(root, task, scribble=(task, split) == ('scribble', 'train'))
-    chosen = _choose(sources, split)
-    found = [(name, source, _pair(source)) for name, source in chosen]
-    if not any(pairing.pairs for _, _, pairing in found):
-        raise NoDataError(_nothing_found(root, task, split, sources, [pairing for _, _, pairing in found]))
-    names = [name for name, _ in chosen]
+        memory[root, scribble] = Survey(root, files, scribble)
+    return memory[root, scribble]
+
+
+def find_sets(root: str | Path, task: str, split: str) -> dict[str, Pairing]:
+    """The sets of a split, by name. A folder with no division serves both; a test split never trains.
+
+    'val' is the user's own validation folder where there is also a test split, and else is empty.
+    """
+    root = Path(root)
+    chosen = _choose(root, task, split)
+    if faults := [source.fault for source in chosen if source.fault]:
+        raise MmcosError(faults[0])
+    if not chosen and split != 'val':
+        raise NoDataError(_nothing_found(root, task, split))
+    names = [source.name for source in chosen if source.masks]
     published = set(names) <= set(TASKS['cod'].train)
-    if task == 'custom' and len(names) > 1 and chosen[0][1].split in (None, 'train') and not published:
-        # Subfolders of a user's set are kinds of image, and one may hold no object at all.
-        return {folder_name(root): _merge([(source, pairing) for _, source, pairing in found])}
-    if len(set(names)) < len(names) or (len(names) > 1 and set(names) & set(BUNDLES)):
-        folders = name_some(source.images for _, source in chosen)
+    # Subfolders of a user's set are kinds of image, and one may hold no object at all.
+    merge = task == 'custom' and len(chosen) > 1 and (chosen[0].split in (None, 'train') or split == 'val')
+    merge = (merge and not published) or any(_is_good(source.images) for source in chosen)
+    if not merge and (len(set(names)) < len(names) or (len(names) > 1 and set(names) & set(BUNDLES))):
+        folders = name_some(source.images for source in chosen)
         raise MmcosError(f'{root} holds more than one copy of a set ({folders}); point at one download')
-    return {name: pairing for name, _, pairing in found if pairing.pairs or pairing.orphans}
+    used = {path for s in _sources(root, task, split) for pair in s.pairing.pairs for path in pair.masks}
+    sets: dict[str, Pairing] = {}
+    for source in chosen:
+        pairing = sets.setdefault(folder_name(root) if merge else source.name, Pairing())
+        good = [path for path in source.pairing.orphans if _is_good(path.parent)]
+        pairs = [Pair(path.relative_to(source.images).with_suffix('').as_posix(), path, ()) for path in good]
+        pairs = source.pairing.pairs + pairs
+        pairing.pairs += (
+            [replace(p, name='/'.join((*source.parts, p.name))) for p in pairs] if merge else pairs
+        )
+        pairing.orphans += [path for path in source.pairing.orphans if not _is_good(path.parent)]
+        pairing.spare_masks += [path for path in source.pairing.spare_masks if path not in used]
+    return sets
 
 
 def is_undivided(root: str | Path, task: str) -> bool:
     """Whether the same images come back for training and for testing."""
-    sources = named_sources(Path(root), task)
-    return bool(sources) and all(source.split is None for _, source in sources)
+    return {source.split for source in _sources(Path(root), task) if source.masks} == {None}
 
 
-def notices(root: str | Path, task: str, split: str, sets: dict[str, Pairing]) -> list[str]:
-    """What a user should know before trusting a score: absent sets, wrong counts and unused files."""
-    found = []
-    if split == 'test' and (absent := [name for name in TASKS[task].test if name not in sets]):
-        found.append(f'Test sets that are not in {root} are skipped: {", ".join(absent)}.')
-    for name, pairing in sets.items():
-        tasks = TASKS.values() if task == 'custom' else [TASKS[task]]
-        sizes = sorted({getattr(known, split).get(name) for known in tasks} - {None})
-        if sizes and len(pairing.pairs) not in sizes:
-            published = ' or '.join(f'{size:,}' for size in sizes)
-            found.append(
-                f'{name} has {len(pairing.pairs):,} {split} pairs; the published set has {published}.'
-            )
-    sources = named_sources(Path(root), task)
-    used = _choose(sources, 'train') + _choose(sources, 'test')
-    if unused := [source.images for name, source in sources if (name, source) not in used]:
-        found.append(f'Neither training nor testing uses {name_some(unused)}.')
-    return found + spare_mask_notices(sets)
-
-
-def spare_mask_notices(sets: dict[str, Pairing]) -> list[str]:
-    return [
-        f'{name}: masks with no image are ignored: {name_some(pairing.spare_masks)}.'
-        for name, pairing in sets.items()
-        if pairing.spare_masks
-    ]
-
-
-def _choose(sources: list[tuple[str, Source]], split: str) -> list[tuple[str, Source]]:
-    present = {source.split for _, source in sources}
-    if split == 'train':
-        wanted = 'train' if 'train' in present else None
-    elif present & {'test', 'val'}:
-        wanted = 'test' if 'test' in present else 'val'
-    else:
-        wanted = None
-    return [(name, source) for name, source in sources if source.split == wanted]
-
-
-def _pair(source: Source) -> Pairing:
-    pairing = pair_folders(source.images, source.masks, source.clean, recursive=source.images != source.masks)
-
-    def counts(path: Path) -> bool:
-        # Half of the COD10K download is empty scenes, which no published result includes.
-        return not path.name.startswith('COD10K-NonCAM-')
-
-    return Pairing(
-        [pair for pair in pairing.pairs if counts(pair.image)],
-        list(filter(counts, pairing.orphans)),
-        [] if source.shares_masks else list(filter(counts, pairing.spare_masks)),
+def masks_among(files: Sequence[Path]) -> set[Path]:
+    """Those of these image files that are masks of others among them."""
+    given = {Path(os.path.abspath(path)): path for path in files}
+    sources = (
+        Survey(Path(os.path.commonpath([path.parent for path in given])), given).sources if given else []
     )
+    return {given[mask] for source in sources for pair in source.pairing.pairs for mask in pair.masks}
 
 
-def _merge(found: list[tuple[Source, Pairing]]) -> Pairing:
-    merged = Pairing()
-    for source, pairing in found:
-        merged.pairs += [replace(pair, name='/'.join((*source.parts, pair.name))) for pair in pairing.pairs]
-        merged.orphans += pairing.orphans
-        merged.spare_masks += pairing.spare_masks
-    return merged
+def unused_pictures(root: Path, task: str) -> list[Path]:
+    """Pictures that no split holds, and that describe no image of one, as its masks and edges do."""
+    chosen = [source for split in ('train', 'val', 'test') for source in _choose(root, task, split)]
+    below = survey(root).below
+    used = {path for source in chosen for folder in source.companions for path in below[folder]}
+    for pairing in (source.pairing for source in chosen):
+        used.update(pairing.orphans, pairing.spare_masks, *((p.image, *p.masks) for p in pairing.pairs))
+    return [] if any(source.fault for source in chosen) else [p for p in below[root] if p not in used]
 
 
-def _nothing_found(
-    root: Path, task: str, split: str, sources: list[tuple[str, Source]], pairings: list[Pairing]
-) -> str:
-    orphans = [path for pairing in pairings for path in pairing.orphans]
+def _is_good(folder: Path) -> bool:
+    """MVTec's convention: the images in a split's `good` folder have no defect, and so no mask."""
+    return folder.name == 'good' and split_of(folder_name(folder.parent)) is not None
+
+
+def _sources(root: Path, task: str, split: str = 'test') -> list[Source]:
+    if task not in TASKS:
+        raise MmcosError(f'unknown task {task!r}; choose from {", ".join(TASKS)}')
+    return name_sources(root, task, survey(root, scribble=task == 'scribble' and split != 'test').sources)
+
+
+def _choose(root: Path, task: str, split: str) -> list[Source]:
+    if split not in ('train', 'val', 'test'):
+        raise MmcosError(f"unknown split {split!r}; choose 'train', 'val' or 'test'")
+    sources = _sources(root, task, split)
+    present = {source.split for source in sources if source.masks or _is_good(source.images)}
+    choices = {'train': ['train', None], 'val': ['val'] * ('test' in present), 'test': ['test', 'val', None]}
+    wanted = [choice for choice in choices[split] if choice in present][:1]
+    return [source for source in sources if source.split in wanted]
+
+
+def _nothing_found(root: Path, task: str, split: str) -> str:
+    from mmcos.folders.annotations import annotation_format
+
+    found = [f'{folder} ({len(a) + len(b):,})' for folder, (a, b) in survey(root).own.items()]
+    if (task, split) == ('defect', 'train'):
+        return "CDS2K is for testing only: train with the task 'cod', or 'custom' on your own defects"
     if not root.is_dir():
-        cause = 'there is no such folder'
-    elif orphans:
-        cause = f'no mask has the name of an image, such as {orphans[0]}'
-    elif sources and not pairings:
-        cause = 'it holds only ' + ('test data' if split == 'train' else 'training data')
+        cause = 'there is no such folder.'
+    elif any(source.masks for source in _sources(root, task, split)):
+        cause = f'it holds only {"test" if split == "train" else "training"} data with masks.'
+    elif kind := annotation_format(root):
+        return f'{root} holds {kind} annotations, not masks. Convert them: mmcos prepare {root} {root}-masks'
+    elif found:
+        cause = f'no mask has the name of an image. It has pictures in {name_some(found, 8)}. {SETTLE}'
     else:
-        cause = 'it holds no images with masks'
-    lines = [f'no {split} data in {root}: {cause}.', f'Expected layout: {TASKS[task].layout}']
-    if TASKS[task].source:
-        lines.append(f'Download: {TASKS[task].source}')
+        cause = 'it holds no pictures.'
+    lines = [f'no {split} data in {root}: {cause}', f'Expected layout: {TASKS[task].layout}']
+    lines += [f'Download: {TASKS[task].source}'] if TASKS[task].source else []
     return '\n  '.join(
         [*lines, 'Name another folder with --data-root, or run `make demo`, which needs no data.']
     )

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mmcos.errors import MmcosError
+from mmcos.folders.outputs import recorded_results
 from mmcos.imaging.decoding import IMAGE_SUFFIXES
 
 _SYSTEM_NAMES = ('__MACOSX', '@eaDir', '$RECYCLE.BIN', 'System Volume Information', 'lost+found')
+_OTHER_PICTURES = frozenset('heic heif jxl jp2 dng cr2 cr3 nef arw raf orf rw2 psd exr tga dcm'.split())
 
 
 def is_hidden(name: str) -> bool:
@@ -34,7 +36,23 @@ def walk(root: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, list[
         yield from walk(folder, above)
 
 
+def is_picture(path: Path) -> bool:
+    """Pictures that mmcos cannot read count too, so that they are named in an error and never vanish."""
+    return path.suffix.lower() in IMAGE_SUFFIXES or path.suffix[1:].lower() in _OTHER_PICTURES
+
+
 def list_images(folder: str | Path, recursive: bool = False) -> list[Path]:
     levels = walk(Path(folder))
     files = (path for _, _, files in (levels if recursive else [next(levels)]) for path in files)
     return sorted(path for path in files if path.suffix.lower() in IMAGE_SUFFIXES)
+
+
+def data_files(root: Path) -> list[Path]:
+    """Every file below a folder, without what mmcos wrote there: its own pictures are not data."""
+    found: list[Path] = []
+    results: set[Path] = set()
+    for folder, subfolders, files in walk(root):
+        subfolders[:] = [path for path in subfolders if path.name != 'work_dirs']
+        results |= recorded_results(folder)
+        found += [path for path in files if path not in results] if results else files
+    return found
