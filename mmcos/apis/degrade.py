@@ -12,7 +12,7 @@ from mmcos.folders.content import looks_like_mask
 from mmcos.folders.discovery import Survey
 from mmcos.folders.outputs import guard_inputs
 from mmcos.folders.walking import data_files, is_picture
-from mmcos.imaging.decoding import read_header
+from mmcos.imaging.decoding import HEIF_SUFFIXES, read_header
 from mmcos.imaging.degradations import check_names, degrade, rng_for
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_photo
@@ -20,7 +20,6 @@ from mmcos.log import logger
 from mmcos.parallel import map_files
 
 RECORD = '.mmcos-degrade.json'
-_READ_ONLY_SUFFIXES = ('.heic', '.heif')
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def degrade_folder(
         raise MmcosError(f'{source} holds no photos to degrade')
     copies = {path: target / path.relative_to(source) for path in files}
     for path in photos:
-        if path.suffix.lower() in _READ_ONLY_SUFFIXES:
+        if path.suffix.lower() in HEIF_SUFFIXES:  # which we read, but cannot write
             copies[path] = copies[path].with_suffix('.jpg')
     planned = {copy: path for path, copy in copies.items()}
     if clashes := [path for path, copy in copies.items() if planned[copy] != path]:

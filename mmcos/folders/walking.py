@@ -6,10 +6,9 @@ from pathlib import Path
 
 from mmcos.errors import MmcosError
 from mmcos.folders.outputs import recorded_results
-from mmcos.imaging.decoding import IMAGE_SUFFIXES
+from mmcos.imaging.decoding import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
 
 _SYSTEM_NAMES = ('__MACOSX', '@eaDir', '$RECYCLE.BIN', 'System Volume Information', 'lost+found')
-_OTHER_PICTURES = frozenset('heic heif jxl jp2 dng cr2 cr3 nef arw raf orf rw2 psd exr tga dcm'.split())
 
 
 def is_hidden(name: str) -> bool:
@@ -38,7 +37,7 @@ def walk(root: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, list[
 
 def is_picture(path: Path) -> bool:
     """Pictures that mmcos cannot read count too, so that they are named in an error and never vanish."""
-    return path.suffix.lower() in IMAGE_SUFFIXES or path.suffix[1:].lower() in _OTHER_PICTURES
+    return path.suffix.lower() in IMAGE_SUFFIXES or path.suffix.lower() in UNREADABLE_SUFFIXES
 
 
 def list_images(folder: str | Path, recursive: bool = False) -> list[Path]:

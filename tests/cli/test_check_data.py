@@ -50,19 +50,19 @@ def test_empty_masks_copies_and_leaks_are_notices(root, capsys):
     Image.open(root / 'train/masks/train-0003.png').resize((192, 192)).save(root / 'test/masks/again.png')
     assert main(['check-data', str(root)]) == 0
     output = capsys.readouterr().out
-    assert f'Empty mask: {root}/train/masks/train-0007.png' in output
-    assert f'Mask with no image: {root}/train/masks/spare.png' in output
-    assert f'Duplicates: {train}/train-0000.png = {train}/train-0001.png' in output
+    assert f'no object: {root}/train/masks/train-0007.png' in output
+    assert f'no image are ignored: {root}/train/masks/spare.png' in output
+    assert f'Copies within train: {train}/train-0000.png = {train}/train-0001.png' in output
     assert f'In both train and test: {train}/train-0002.png = {test}/test-0000.png' in output
-    assert f'In both train and test: {train}/train-0003.png looks like {test}/again.jpg' in output
-    assert 'Notices: 5.' in output
+    assert f'{train}/train-0003.png = {test}/again.jpg' in output
+    assert 'Notices: 4.' in output
 
 
-def test_inverted_masks_are_pointed_out(root, capsys):
+def test_inverted_masks_are_a_fault(root, capsys):
     for path in root.glob('train/masks/*'):
         Image.fromarray(255 - np.asarray(Image.open(path))).save(path)
-    assert main(['check-data', str(root)]) == 0
-    assert 'are they inverted?' in capsys.readouterr().out
+    assert main(['check-data', str(root)]) == 1
+    assert 'are inverted' in capsys.readouterr().out
 
 
 def test_a_set_with_no_foreground_is_a_fault(root, capsys):

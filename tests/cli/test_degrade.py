@@ -3,11 +3,13 @@ import pytest
 from PIL import Image
 
 from mmcos.cli import main
+from mmcos.imaging.decoding import HEIF_SUFFIXES, IMAGE_SUFFIXES
 from mmcos.imaging.degradations import degrade, rng_for
 from mmcos.imaging.masks import read_mask
-from mmcos.imaging.reading import IMAGE_SUFFIXES, read_image
+from mmcos.imaging.reading import read_image
 from mmcos.imaging.synthetic import camouflage_pair
 
+WRITABLE = [suffix for suffix in IMAGE_SUFFIXES if suffix not in HEIF_SUFFIXES]
 IMAGE, MASK = (array[:32] for array in camouflage_pair(48, np.random.default_rng(0)))
 
 
@@ -40,9 +42,10 @@ def run(source, target, *options):
         ),
         (['Images/Train/a.jpg', 'Images/Test/mask_b.jpg'], ['GT/a.png', 'GT/mask_b.png']),
         (['train/Image/a.jpg'], ['train/Scribble/a.png']),
+        (['im/a.jpg', 'im/b.jpg', 'loose/c.jpg'], ['drawn/a.png', 'view/a.png', 'loose/d.png']),
         (['images/a.png', 'test/images/b.png'], ['masks/a.png', 'clean/a.png']),
         (['crack/Imgs/a.jpg', 'crack/Imgs/b.png'], ['crack/Imgs/a.png', 'crack/Imgs/b_mask.png']),
-        (['蟹 [1].JPG', 'trip/b.png', *(f'{suffix[1:]}{suffix}' for suffix in IMAGE_SUFFIXES)], []),
+        (['蟹 [1].JPG', 'trip/b.png', *(f'{suffix[1:]}{suffix}' for suffix in WRITABLE)], []),
     ],
 )
 def test_photos_change_and_all_else_is_copied(tmp_path, photos, others):
@@ -101,3 +104,30 @@ def test_a_source_with_no_photos(tmp_path, capsys):
     assert run(make(tmp_path / 'source', [], ['masks/a.png']), tmp_path / 'copy') == 1
     assert 'no photos' in capsys.readouterr().err
     assert not (tmp_path / 'copy').exists()
+
+
+def test_a_repeat_keeps_an_edit(tmp_path, capsys):
+    source = make(tmp_path / 'source', ['images/a.jpg'], ['masks/a.png'])
+    assert run(source, tmp_path / 'copy') == 0
+    Image.fromarray(~MASK).save(tmp_path / 'copy/masks/a.png')
+    before = contents(tmp_path)
+    assert run(source, tmp_path / 'copy') == 1
+    assert 'a.png or its source has changed' in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+def test_clean_counterparts_and_depth_are_not_degraded(tmp_path):
+    source = make(tmp_path / 'source', ['images/a.png', 'clean/a.png', 'depth/a.png'], ['masks/a.png'])
+    assert run(source, tmp_path / 'copy') == 0
+    assert [name for name, data in contents(tmp_path / 'copy').items() if data != contents(source)[name]] == [
+        'images/a.png'
+    ]
+
+
+def test_heic_becomes_jpeg(tmp_path):
+    import pillow_heif
+
+    (tmp_path / 'source').mkdir()
+    pillow_heif.from_pillow(Image.fromarray(IMAGE)).save(tmp_path / 'source/a.HEIC')
+    assert run(tmp_path / 'source', tmp_path / 'copy') == 0
+    assert read_image(tmp_path / 'copy/a.jpg').mean() < 0.6 * IMAGE.mean()

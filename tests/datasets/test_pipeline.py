@@ -10,6 +10,7 @@ from PIL import Image, ImageEnhance
 from mmcos.apis.preparing import load_config
 from mmcos.cli import main
 from mmcos.datasets.augmentation import RandomEnhance
+from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.datasets.degrading import Degrade
 from mmcos.errors import MmcosError
 from mmcos.imaging.reading import read_image
@@ -38,9 +39,19 @@ def red_where_the_mask_is(root, size=(600, 800), clean=False):
 
 
 def test_validation_is_a_held_out_slice_of_the_training_set(generated):
-    train, val = (names(dataset(generated, split, val_fraction=0.2)) for split in ('train', 'val'))
-    assert len(val) == 2 and not train & val
+    options = dict(data_root=generated, val_fraction=0.3, val_at_least=1)
+    train, val = (names(ConcealedDataset(split=split, **options)) for split in ('train', 'val'))
+    assert val and not train & val
     assert train | val == set(map(str, (generated / 'train/images').iterdir()))
+    assert len(ConcealedDataset(generated, split='val')) == 0
+    assert names(ConcealedDataset(generated, leave_out=list(val))) == train
+
+
+def test_a_share_of_the_samples_may_stay_clean(photo):
+    np.random.seed(0)
+    step = Degrade(['haze', 'haze', 'haze', 'none'])
+    samples = [step(dict(img=photo, img_path='a.jpg', seg_map_path='a.png')) for _ in range(200)]
+    assert 35 < sum(np.array_equal(sample['img'], sample['clean']) for sample in samples) < 65
 
 
 @pytest.mark.parametrize('real_pairs', [False, True])

@@ -1,13 +1,13 @@
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from mmcos.errors import MmcosError
-from mmcos.folders.checking import quick_check
+from mmcos.folders import checking
 from mmcos.folders.layouts import find_sets
-from mmcos.imaging import checking
 from mmcos.imaging.synthetic import write_camouflage_set
 
 
@@ -17,8 +17,10 @@ def root(tmp_path):
     return tmp_path / 'train'
 
 
-def check(root, **options):
-    return quick_check(find_sets(root, 'custom', 'train'), **options)
+def check(root, task='custom', split='train'):
+    with mock.patch.object(checking.logger, 'warning') as warning:
+        checking.check_split(root, task, split)
+    return [call.args[0] for call in warning.call_args_list]
 
 
 def test_a_sound_set_with_an_empty_mask_passes(root):
@@ -80,24 +82,48 @@ def test_one_object_is_found_beyond_the_sample(root, monkeypatch, kept):
 def test_decoding_is_bounded(root, monkeypatch):
     decoded = []
     monkeypatch.setattr(checking, '_DECODED_MASKS', 2)
-    monkeypatch.setattr(checking, 'read_mask', lambda *paths: decoded.append(paths) or np.ones(1))
+    monkeypatch.setattr(checking, 'read_truth', lambda pair, *_, **__: decoded.append(pair) or np.eye(9))
     check(root)
     assert len(decoded) == 2
 
 
-def test_duplicates_spares_and_doubtful_rotation_are_only_notices(root, turned):
-    shutil.copy(root / 'images/train-0000.png', root / 'images/train-0001.png')
+def test_spares_and_doubtful_rotation_are_only_notices(root, turned):
     shutil.copy(root / 'masks/train-0000.png', root / 'masks/spare.png')
     Image.open(root / 'images/train-0002.png').copy().save(root / 'images/train-0002.png', **turned(3))
-    spare, rotation, duplicates = check(root)
+    spare, rotation = check(root)
     assert 'spare.png' in spare
     assert 'EXIF' in rotation and '0002.png' in rotation
-    assert '0000.png = ' in duplicates and '0001.png' in duplicates
 
 
 def test_scribbles_are_read_only_on_request(root):
     for path in (root / 'masks').iterdir():
         Image.fromarray(np.tile(np.arange(3, dtype=np.uint8), (48, 16))).save(path)
-    assert check(root, scribble=True) == []
+    shutil.copytree(root / 'masks', root / 'Scribble')
+    assert check(root, 'scribble') == ['S-COD has 6 train pairs; the published set has 4,040.']
     with pytest.raises(MmcosError, match='several classes'):
         check(root)
+
+
+def test_damage_inside_a_test_image_stops_a_test_run(root):
+    path = root / 'images/train-0002.png'
+    path.write_bytes(path.read_bytes()[:500] + bytes(900) + path.read_bytes()[-500:])
+    with pytest.raises(MmcosError, match='0002.png cannot be read'):
+        check(root, split='test')
+
+
+def test_large_objects_are_not_taken_for_inverted_masks(root):
+    pane = np.ones((48, 48), bool)
+    pane[40:] = False
+    for path in (root / 'masks').iterdir():
+        Image.fromarray(pane).save(path)
+    assert check(root) == []
+
+
+def test_object_sizes(root):
+    for path in (root / 'masks').iterdir():
+        Image.new('L', (48, 48)).save(path)
+    bars = np.zeros((48, 48), bool)
+    bars[:3], bars[10:15], bars[20:41] = True, True, True
+    Image.fromarray(bars).save(path)
+    (pairing,) = find_sets(root, 'custom', 'train').values()
+    assert checking.object_sizes(pairing.pairs) == [(48, 48, 5)]

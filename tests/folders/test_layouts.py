@@ -1,7 +1,8 @@
 import pytest
 
 from mmcos.errors import MmcosError
-from mmcos.folders.layouts import find_sets, is_undivided, notices
+from mmcos.folders.checking import notices, unused_notices
+from mmcos.folders.layouts import find_sets, is_undivided
 
 
 def pairs(folder, images, masks, *names):
@@ -150,17 +151,20 @@ def test_no_data_says_what_to_do(tmp_path, folder):
 
 def test_notices(touch):
     complete = pairs('TestDataset/CHAMELEON', 'Imgs', 'GT', *map(str, range(76)))
-    root = touch(*BUNDLE, *complete, 'TestDataset/CAMO/GT/spare.png', *pairs('val', 'Imgs', 'GT', 'c'))
-    absent, count, unused, spare = notices(root, 'cod', 'test', find_sets(root, 'cod', 'test'))
+    root = touch(*BUNDLE, *complete, *pairs('extra', 'Imgs', 'GT', 'c'))
+    absent, count = notices(root, 'cod', 'test', find_sets(root, 'cod', 'test'))
     assert 'skipped: COD10K, NC4K' in absent
     assert count == 'CAMO has 1 test pairs; the published set has 250.'
-    assert str(root / 'val') in unused
-    assert 'spare.png' in spare
+    assert str(root / 'extra') in unused_notices(root, 'cod')[0]
 
 
 @pytest.mark.parametrize(
     'folder, task, split, sizes',
     [
+        ('cod', 'custom', 'train', {'TrainDataset': 1280}),
+        ('cod', 'custom', 'test', {'CAMO': 248, 'COD10K': 197}),
+        ('tiles', 'custom', 'train', {'tiles': 534}),
+        ('cracks', 'custom', 'test', {'cracks': 29}),
         ('polyp', 'polyp', 'train', {'TrainDataset': 1450}),
         ('polyp', 'polyp', 'test', {'CVC-ClinicDB': 62, 'Kvasir': 100}),
         ('cod10k-sample', 'cod', 'train', {'cod10k-sample': 30}),

@@ -1,11 +1,14 @@
+import numpy as np
 import pytest
+from PIL import Image
 
 from mmcos.errors import MmcosError
-from mmcos.folders.pairing import list_images, pair_folders
+from mmcos.folders.pairing import pair_folders, read_truth
+from mmcos.folders.walking import list_images
 
 
 def names(pairing):
-    return [(pair.image.name, pair.mask.name) for pair in pairing.pairs]
+    return [(pair.image.name, pair.masks[0].name) for pair in pairing.pairs]
 
 
 @pytest.mark.parametrize('mask_folder', ['images', 'masks'])
@@ -51,7 +54,7 @@ def test_an_image_may_have_mask_in_its_name(touch):
     'files, masks, message',
     [
         (['i/x.jpg', 'i/x.png', 'm/x.png'], 'm', 'share one name'),
-        (['i/x.tif', 'i/x.png'], 'i', 'share one name'),
+        (['i/x.tif', 'i/x.bmp'], 'i', 'share one name'),
         (['i/x.jpg', 'm/x.png', 'm/x.bmp'], 'm', 'more than one mask'),
         (['i/x.jpg', 'm/x.png', 'm/x_mask.png'], 'm', 'more than one mask'),
         (['i/x.jpg', 'i/x_img.jpg', 'm/x_mask.png'], 'm', 'could be the mask of'),
@@ -77,3 +80,19 @@ def test_listing_skips_system_files_and_loops(touch):
     (root / 'sub/up').symlink_to(root)
     assert list_images(root) == [root / 'a.jpg', root / 'b.PNG']
     assert list_images(root, recursive=True) == [root / 'a.jpg', root / 'b.PNG', root / 'sub/c.jpg']
+
+
+def test_each_folder_may_end_its_names_in_a_word_of_its_own(touch):
+    root = touch('i/21_training.tif', 'i/22_training.tif', 'm/22_manual1.gif', 'm/21_manual1.gif')
+    assert names(pair_folders(root / 'i', root / 'm')) == [
+        ('21_training.tif', '21_manual1.gif'),
+        ('22_training.tif', '22_manual1.gif'),
+    ]
+
+
+def test_numbered_masks_are_joined(tmp_path, photo, shape):
+    Image.fromarray(photo).save(tmp_path / 'benign (1).png')
+    Image.fromarray(shape).save(tmp_path / 'benign (1)_mask.png')
+    Image.fromarray(shape[::-1]).save(tmp_path / 'benign (1)_mask_1.png')
+    (pair,) = pair_folders(tmp_path, tmp_path).pairs
+    assert np.array_equal(read_truth(pair), shape | shape[::-1])
