@@ -114,7 +114,7 @@ def main() -> None:
         print(json.dumps(reference(read_pairs(args.folders[0]))))
         return
     # Imported here, so that the reference command does not pay for it.
-    from mmcos.folders.pairing import list_images
+    from mmcos.folders.walking import list_images
 
     for source in args.folders:
         masks = list_images(source)

@@ -78,7 +78,7 @@ def compare(
 def _prepare(out_dir: Path, samples: dict[str, dict[str, list[Sample]]]) -> None:
     every = (sample for by_method in samples.values() for files in by_method.values() for sample in files)
     inputs = {
-        path.parent for sample in every for path in (sample.prediction, sample.mask, sample.photo) if path
+        path.parent for sample in every for path in (sample.prediction, *sample.masks, sample.photo) if path
     }
     if out_dir.resolve() in {folder.resolve() for folder in inputs}:
         raise MmcosError(f'{out_dir} holds images that are being scored; choose another folder for --out')

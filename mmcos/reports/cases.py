@@ -6,7 +6,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mmcos.imaging.masks import read_mask
 from mmcos.imaging.reading import read_image, read_map
 from mmcos.parallel import parallel_map
 from mmcos.scoring.labels import LABELS
@@ -42,7 +41,7 @@ def error_map(prediction: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def _case(result: SetResult, measure: str, index: int) -> Case:
     sample = result.samples[index]
-    mask = read_mask(sample.mask, sample.photo)
+    mask = sample.read_mask()
     prediction = resize_to(read_map(sample.prediction), mask.shape)
     stretched = stretch_levels(count_levels(prediction)).astype(np.float32)[prediction]
     pictures = {'Image': _shrink(read_image(sample.photo))[..., ::-1]} if sample.photo else {}

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from mmcos.errors import MmcosError, name_some
-from mmcos.folders.pairing import Pair, list_images, pair_folders
+from mmcos.folders.pairing import Pair, pair_folders, read_truth
+from mmcos.folders.walking import list_images
 from mmcos.imaging.masks import read_mask
 from mmcos.imaging.reading import read_map
 from mmcos.log import printable
@@ -22,8 +24,13 @@ Notify = Callable[[str], None]
 class Sample(NamedTuple):
     name: str
     prediction: Path
-    mask: Path
+    masks: tuple[Path, ...]
     photo: Path | None = None
+
+    def read_mask(self) -> np.ndarray:
+        if self.photo:
+            return read_truth(Pair(self.name, self.photo, self.masks))
+        return np.logical_or.reduce([read_mask(path) for path in self.masks])
 
 
 def print_notice(message: str) -> None:
@@ -45,7 +52,7 @@ def match_masks(prediction_dir: Path, mask_dir: Path, notify: Notify = print_not
         notify(f'COD10K-NonCAM masks with no prediction are left out: {len(pairing.spare_masks):,}')
     if pairing.orphans:
         notify(f'predictions with no mask are ignored: {name_some(pairing.orphans)}')
-    return [Sample(pair.name, pair.image, pair.mask) for pair in pairing.pairs]
+    return [Sample(pair.name, pair.image, pair.masks) for pair in pairing.pairs]
 
 
 def match_set(prediction_dir: Path, pairs: Sequence[Pair], notify: Notify = print_notice) -> list[Sample]:
@@ -57,7 +64,7 @@ def match_set(prediction_dir: Path, pairs: Sequence[Pair], notify: Notify = prin
             raise MmcosError(f'{predictions[name]} and {path} share one name; keep one')
     if missing := [pair.image for pair in pairs if pair.name not in predictions]:
         raise MmcosError(f'{prediction_dir} has no prediction for {name_some(missing)}')
-    samples = [Sample(pair.name, predictions.pop(pair.name), pair.mask, pair.image) for pair in pairs]
+    samples = [Sample(pair.name, predictions.pop(pair.name), pair.masks, pair.image) for pair in pairs]
     if predictions:
         notify(f'predictions with no mask are ignored: {name_some(predictions.values())}')
     return samples
@@ -87,5 +94,5 @@ def score_samples(
 
 
 def _score(sample: Sample) -> tuple[Sample, ImageScore, bool]:
-    prediction, mask = read_map(sample.prediction), read_mask(sample.mask, sample.photo)
+    prediction, mask = read_map(sample.prediction), sample.read_mask()
     return sample, score_image(prediction, mask), mask.shape != prediction.shape == mask.shape[::-1]

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.benchmarks import TASKS
-from mmcos.folders.layouts import find_sets, notices
-from mmcos.folders.pairing import Pairing, list_images
+from mmcos.folders.checking import notices
+from mmcos.folders.layouts import find_sets
+from mmcos.folders.pairing import Pairing
+from mmcos.folders.walking import list_images
 from mmcos.scoring.folders import Notify, Sample, match_set
 
 
