@@ -18,6 +18,7 @@ COMMANDS = {
     'compare': 'Compare methods over datasets: tables, curves, intervals and a report.',
     'robustness': 'Score checkpoints over each degradation and level.',
     'degrade': 'Write a degraded copy of a dataset.',
+    'prepare': 'Turn annotations or masks into a dataset, and split it.',
     'check-data': 'Find the faults in a dataset.',
     'configs': 'List the packaged configs, or copy one out.',
     'demo': 'Train and test a small NUN on generated images.',

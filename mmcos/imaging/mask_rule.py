@@ -37,7 +37,8 @@ def foreground(values: np.ndarray, path: Path, thorough: bool) -> np.ndarray:
     try:
         return _thresholded(np.atleast_3d(to_8_bit(values, str(path))), level, thorough)
     except _Misread as cause:
-        raise MmcosError(f'{path} {cause}; {_REMEDY}') from None
+        pick = ', or pick the classes with `mmcos prepare --classes`' if 'classes' in str(cause) else ''
+        raise MmcosError(f'{path} {cause}; {_REMEDY}{pick}') from None
 
 
 def brightest(colours: np.ndarray) -> np.ndarray:

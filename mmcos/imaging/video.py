@@ -110,7 +110,8 @@ def write_video(path: Path, frames: Iterable[Frame]) -> None:
 
 def _decoded(container: 'InputContainer', stream: 'VideoStream', path: Path) -> Iterator['VideoFrame']:
     """FFmpeg takes the end of a cut-off file for the end of the video, so hold it to its own header."""
-    cut_off = any(entry.pos + entry.size > container.size for entry in stream.index_entries)
+    size = path.stat().st_size
+    cut_off = any(entry.pos + entry.size > size for entry in stream.index_entries)
     # Times are in seconds. The sound counts too, since it may outlast the pictures.
     promised = 0 if stream.duration else (container.duration or 0) / 1e6
     if container.format.name == 'avi':  # FFmpeg shortens its duration to fit the file
@@ -120,7 +121,7 @@ def _decoded(container: 'InputContainer', stream: 'VideoStream', path: Path) -> 
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
         if packet.stream is stream:
-            if packet.is_corrupt and packet.pos is not None and packet.pos + packet.size >= container.size:
+            if packet.is_corrupt and packet.pos is not None and packet.pos + packet.size >= size:
                 cut_off = True
             else:
                 yield from stream.decode(packet)

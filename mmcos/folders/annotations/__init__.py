@@ -1,4 +1,4 @@
-"""Reading what annotation tools export."""
+"""Reading what annotation tools export. `reading.read_labels` does it; this only tells the format."""
 
 from mmcos.folders.annotations.formats import annotation_format
 

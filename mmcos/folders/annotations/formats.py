@@ -6,7 +6,6 @@ from pathlib import Path
 
 from mmcos.folders.walking import walk
 
-CLASS_TABLES = ('labelmap.txt', 'class_names.txt', '_classes.csv')
 VOC_MASKS = 'SegmentationClass'
 _YOLO_ROW = re.compile(rb'(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t]+-?\d*\.?\d+(e[-+]?\d+)?){4,}', re.I)
 # Each format's file type, and the keys that its files hold.
