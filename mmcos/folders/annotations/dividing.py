@@ -37,11 +37,12 @@ def choose_splits(items: Sequence[Item], empty: Sequence[bool], settings: SplitS
     """Each image's split: the one that it has, if the source is divided, and else a new one."""
     paths = [item.image for item in items]
     named = named_groups(paths, settings.group) if settings.group else paths
-    groups = join_groups(named, augmented_groups(paths), copy_groups(fingerprints(paths)))
+    copies = join_groups(augmented_groups(paths), copy_groups(fingerprints(paths)))
+    groups = join_groups(named, copies)
     splits = ['train' if settings.resplit else item.split or 'train' for item in items]
     if crossing := _crossing(paths, named, splits):
         raise MmcosError(f'the existing split parts the groups of {name_some(crossing)}; add --resplit')
-    if crossing := _crossing(paths, groups, splits):
+    if crossing := _crossing(paths, copies, splits):
         logger.warning(
             f'The existing split is kept, though {len(crossing):,} images have a near-copy in another split: '
             f'{name_some(crossing)}. --resplit makes a new one.'
