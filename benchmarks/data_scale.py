@@ -89,7 +89,7 @@ def main() -> None:
     args = parser.parse_args()
     cv2.setNumThreads(0)
     if args.pairs:
-        print('| Pairs | Pairing | Quick check | Peak memory |\n|---|---|---|---|')
+        print('| Pairs | Pairing | Check before training | Peak memory |\n|---|---|---|---|')
     for count in args.pairs:
         # A fresh process for each size, so that each has its own peak.
         with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context('spawn').Pool(1) as pool:

@@ -77,7 +77,7 @@ def notices(root: str | Path, task: str, split: str, sets: dict[str, Pairing]) -
         found.append(f'Test sets that are not in {root} are skipped: {", ".join(absent)}.')
     tasks = TASKS.values() if task == 'custom' else [TASKS[task]]
     for name, pairing in sets.items():
-        sizes = sorted({getattr(known, split, {}).get(name) for known in tasks} - {None})
+        sizes = sorted({counts[name] for known in tasks if name in (counts := getattr(known, split, {}))})
         if sizes and len(pairing.pairs) not in sizes:
             published = ' or '.join(f'{size:,}' for size in sizes)
             found.append(
@@ -146,7 +146,7 @@ def _object_size(pair: Pair) -> tuple[int, int, float] | None:
     if count == 1:
         return None
     inside, peaks = mask > 0, np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[inside], cv2.distanceTransform(mask, cv2.DIST_L2, 5)[inside])
+    np.maximum.at(peaks, labels[inside].astype(np.intp), cv2.distanceTransform(mask, cv2.DIST_L2, 5)[inside])
     # Stray specks beside a large object would decide the median.
     areas = boxes[1:, cv2.CC_STAT_AREA]
     peak = np.median(peaks[1:][areas >= areas.max() / 100])

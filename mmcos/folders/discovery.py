@@ -1,16 +1,14 @@
 """Finding the folders that pair: they share file names, and one of them holds masks."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.content import holds_masks
 from mmcos.folders.naming import IMAGE_FOLDER, Source, split_in, split_of
-from mmcos.folders.pairing import Index, Pairing, index, match, pair_files, separate
-from mmcos.folders.walking import is_picture
+from mmcos.folders.pairing import Index, Pairing, match, pair_files
+from mmcos.folders.tree import Tree
 
 SETTLE = '`mmcos prepare --images DIR --masks DIR` names the two folders outright.'
 # Names only break ties. `mask` breaks none, because it may be a camera's field of view.
@@ -18,111 +16,95 @@ _TRUTH = re.compile(r'gts?|gt_object|ground[ _-]?truths?|labels?|annotations?|an
 _LABELS = re.compile(rf'(duts-t[re]-)?masks?|{_TRUTH.pattern}', re.I)
 _BY_PRODUCT = re.compile(r'(.*[ _-])?(edge|instance|scribble)s?|SegmentationObject', re.I)
 _SCRIBBLES = re.compile('scribbles?', re.I)
+_MAX_FIGURES = 3
 
 
-@dataclass
-class Survey:
-    """What the files below a folder are. It raises nothing: a source carries its own fault."""
+class Survey(Tree):
+    """The sources among the files below a folder. It raises nothing: a source carries its own fault."""
 
-    root: Path
-    files: Iterable[Path]
-    scribble: bool = False
-    sources: list[Source] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.below: dict[Path, list[Path]] = defaultdict(list)  # the pictures at any depth
-        self._children: dict[Path, set[Path]] = defaultdict(set)
-        own, readmes = defaultdict(list), set()
-        for path in sorted(self.files, key=lambda path: path.parts):
-            if is_picture(path):
-                own[path.parent].append(path)
-            elif path.stem.lower() == 'readme':
-                readmes.add(path.parent)
-        for folder, pictures in own.items():
-            for above in (folder, *folder.parents[: len(folder.parts) - len(self.root.parts)]):
-                self.below[above] += pictures
-                self._children[above.parent] |= {above} - {self.root}
-        self.own = {folder: separate(index(folder, pictures)) for folder, pictures in own.items()}
-        self._mixed = {folder for folder, sides in self.own.items() if sides[1] and match(*sides)}
-        self.sources = self._search(self.root)
-        self._add_other_folders(readmes)
+    def __init__(self, root: Path, files: Iterable[Path], scribble: bool = False) -> None:
+        super().__init__(root, files)
+        self._scribble = scribble
+        self.sources = self._search(root)
+        self.sources += [] if scribble else list(self._other_folders())
 
     def _search(self, folder: Path) -> list[Source]:
-        inner = {child: self._search(child) for child in sorted(self._children[folder])}
+        inner = {child: self._search(child) for child in self.children[folder]}
         free = [child for child, found in inner.items() if not found]
         here = list(self._pair_siblings(folder, free)) if len(free) + (folder in self.own) > 1 else []
         # Beside a set, only a split is more of the data. Anything else may be a backup.
         return here + [s for child in inner for s in inner[child] if not here or split_of(child.name)]
 
     def _pair_siblings(self, folder: Path, free: list[Path]) -> Iterator[Source]:
-        pure = [
-            c
-            for c in free
-            if not IMAGE_FOLDER.fullmatch(c.name) and not self._mixed & {c, *self._children[c]}
-        ]
-        drawn = [child for child in pure if holds_masks(self.below[child])]
-        labels = [child for child in drawn if not _BY_PRODUCT.fullmatch(child.name)] or _named(free, _LABELS)
-        labels = _named(free, _SCRIBBLES) if self.scribble else labels
-        clean = next((child for child in free if child.name.lower() == 'clean'), None)
-        photos = [child for child in free if child not in (*drawn, *labels, clean)]
-        photos = _named(photos, IMAGE_FOLDER) or photos or [clean or folder]
+        photos, labels, clean = self._roles(free)
         claimed: dict[Path, Path] = {}
-        for top in photos if labels else ():
-            for images in [c for c in sorted(self._children[top]) if split_of(c.name) and top != folder] or [
-                top
-            ]:
-                parts = (images.parent if top == images != folder else folder).relative_to(self.root).parts
-                parts += (images.name,) if images != top else ()
-                split = split_of(*parts, split_in(top.name) or '' if top != folder else '')
-                own = self.own.get(folder, ({},))[0] if top == folder else self._index(images)
-                places = [self._division(c, images) for c in labels if split_in(c.name) in (None, split)]
-                if not (rivals := [place for place in places if match(own, self._index(place))]):
+        for top in (photos or [folder]) if labels else ():
+            divisions = [child for child in self.children[top] if split_of(child.name) and photos]
+            for images in divisions or [top]:
+                parts = folder.relative_to(self.root).parts + ((images.name,) if divisions else ())
+                split = split_of(*parts, (photos and split_in(top.name)) or '')
+                own = self.index(images) if photos else self.own.get(folder, ({}, {}))[0]
+                beside = {c: self._division(c, images) for c in free if c not in photos}
+                beside = {c: place for c, place in beside.items() if match(own, self.index(place))}
+                rivals = [c for c in labels if c in beside and split_in(c.name) in (None, split)]
+                rivals = [c for c in rivals if split_in(c.name)] or rivals
+                if len(_named(rivals, _LABELS)) == 1:
+                    rivals = _named(rivals, _TRUTH) or rivals
+                if not rivals:
                     continue
-                if len(named := _named(rivals, _LABELS)) == 1:
-                    rivals = _named(named, _TRUTH) or rivals
-                masks, pairing, fault = rivals[0], Pairing(), ''
-                try:
-                    targets = self._index(self._division(clean, images)) if clean and clean != top else None
-                    pairing = pair_files(own, self._index(masks), targets)
-                except MmcosError as error:
-                    fault = str(error)
+                masks = beside[rivals[0]]
+                targets = self.index(self._division(clean, images)) if clean else None
+                pairing, fault = _pair(own, self.index(masks), targets)
+                owners = {claimed.setdefault(mask, images) for pair in pairing.pairs for mask in pair.masks}
                 if len(rivals) > 1:
                     fault = f'any of {name_some(rivals, 9)} could hold the masks of {images}. {SETTLE}'
-                for other in {claimed.setdefault(m, images) for p in pairing.pairs for m in p.masks} - {
-                    images
-                }:
-                    fault = f'{masks} could hold the masks of {other} or of {images}. {SETTLE}'
-                beside = [self._division(child, images) for child in free if child not in photos]
-                companions = tuple(c for c in beside if c in rivals or match(own, self._index(c)))
-                yield Source(parts, split, images, masks, pairing, fault, companions)
+                elif others := owners - {images}:
+                    fault = f'{masks} could hold the masks of {min(others)} or of {images}. {SETTLE}'
+                yield Source(parts, split, images, masks, pairing, fault, tuple(beside.values()))
 
-    def _add_other_folders(self, readmes: set[Path]) -> None:
+    def _roles(self, folders: list[Path]) -> tuple[list[Path], list[Path], Path | None]:
+        """Those that may hold the images, those that may hold the masks, and the clean counterparts."""
+        named = _named(folders, IMAGE_FOLDER)
+        pure = [c for c in folders if c not in named and not self.mixed & {c, *self.children[c]}]
+        drawn = [c for c in pure if holds_masks(self.below[c], bool(_LABELS.fullmatch(c.name)))]
+        # Beside `images`, odd files in `masks` are masks all the same, and the reader says what is wrong.
+        labels = [c for c in drawn if not _BY_PRODUCT.fullmatch(c.name)] or (
+            named and _named(folders, _LABELS)
+        )
+        labels = _named(folders, _SCRIBBLES) if self._scribble else labels
+        photos = [c for c in folders if c not in drawn + labels]
+        clean = next((c for c in photos if c.name.lower() == 'clean' and len(photos) > 1), None)
+        return (
+            [c for c in photos if c != clean and (c in named or split_in(c.name) or not named)],
+            labels,
+            clean,
+        )
+
+    def _other_folders(self) -> Iterator[Source]:
         """Folders that hold both images and masks, and folders of photos that have no masks."""
-        tops = {s.images for s in self.sources} | {c for s in self.sources for c in s.companions}
-        set_folders = {top.parent for top in tops}
-        holders = {above for top in tops | self._mixed for above in top.parents}
+        taken = {folder for source in self.sources for folder in (source.images, *source.companions)}
+        sets = {folder.parent for folder in taken}
+        holders = {above for folder in taken | self.mixed for above in folder.parents}
         for folder, (images, masks) in self.own.items():
-            parts = folder.relative_to(self.root).parts
-            line = [folder, *folder.parents[: len(parts)]]
-            is_figure = folder in holders and (
-                folder not in self._mixed or (folder in readmes and len(masks) < 4)
-            )
-            is_beside = set_folders.intersection(line) and not split_of(*parts)
-            if images and not (tops.intersection(line) or is_figure or is_beside or self.scribble):
-                try:
-                    pairing, fault = pair_files(images, masks), ''
-                except MmcosError as error:
-                    pairing, fault = Pairing(), str(error)
-                place = folder if folder in self._mixed else None
-                self.sources.append(Source(parts, split_of(*parts), folder, place, pairing, fault))
-
-    def _index(self, folder: Path) -> Index:
-        return index(folder, sorted(self.below[folder], key=lambda path: path.parts))
+            parts, line = folder.relative_to(self.root).parts, self.line(folder)
+            few = folder in self.with_readme and len(masks) <= _MAX_FIGURES
+            is_figure = folder in holders and (few or folder not in self.mixed)
+            is_aside = sets.intersection(line) and not split_of(*parts)
+            if images and not (taken.intersection(line) or is_figure or is_aside):
+                place = folder if folder in self.mixed else None
+                yield Source(parts, split_of(*parts), folder, place, *_pair(images, masks))
 
     def _division(self, folder: Path, images: Path) -> Path:
         """The subfolder for the same split as `images`, or the whole folder where it serves every split."""
         split = split_of(images.name)
-        return min((c for c in self._children[folder] if split and split_of(c.name) == split), default=folder)
+        return next((c for c in self.children[folder] if split and split_of(c.name) == split), folder)
+
+
+def _pair(images: Index, masks: Index, clean: Index | None = None) -> tuple[Pairing, str]:
+    try:
+        return pair_files(images, masks, clean), ''
+    except MmcosError as error:
+        return Pairing(), str(error)
 
 
 def _named(folders: list[Path], pattern: re.Pattern[str]) -> list[Path]:

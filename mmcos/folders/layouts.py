@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.benchmarks import BUNDLES, TASKS
+from mmcos.folders.content import holds_masks
 from mmcos.folders.discovery import SETTLE, Survey
 from mmcos.folders.naming import Source, folder_name, name_sources, split_of
 from mmcos.folders.pairing import Pair, Pairing
@@ -64,13 +65,12 @@ def find_sets(root: str | Path, task: str, split: str) -> dict[str, Pairing]:
     sets: dict[str, Pairing] = {}
     for source in chosen:
         pairing = sets.setdefault(folder_name(root) if merge else source.name, Pairing())
-        good = [path for path in source.pairing.orphans if _is_good(path.parent)]
-        pairs = [Pair(path.relative_to(source.images).with_suffix('').as_posix(), path, ()) for path in good]
-        pairs = source.pairing.pairs + pairs
-        pairing.pairs += (
-            [replace(p, name='/'.join((*source.parts, p.name))) for p in pairs] if merge else pairs
-        )
-        pairing.orphans += [path for path in source.pairing.orphans if not _is_good(path.parent)]
+        pairs, orphans = source.pairing.pairs, source.pairing.orphans
+        good = {f for f in {path.parent for path in orphans} - {p.image.parent for p in pairs} if _is_good(f)}
+        empty = [path.relative_to(source.images) for path in orphans if path.parent in good]
+        pairs = pairs + [Pair(path.with_suffix('').as_posix(), source.images / path, ()) for path in empty]
+        pairing.pairs += [replace(p, name='/'.join((*source.parts, p.name))) if merge else p for p in pairs]
+        pairing.orphans += [path for path in orphans if path.parent not in good]
         pairing.spare_masks += [path for path in source.pairing.spare_masks if path not in used]
     return sets
 
@@ -83,10 +83,11 @@ def is_undivided(root: str | Path, task: str) -> bool:
 def masks_among(files: Sequence[Path]) -> set[Path]:
     """Those of these image files that are masks of others among them."""
     given = {Path(os.path.abspath(path)): path for path in files}
-    sources = (
-        Survey(Path(os.path.commonpath([path.parent for path in given])), given).sources if given else []
-    )
-    return {given[mask] for source in sources for pair in source.pairing.pairs for mask in pair.masks}
+    found = Survey(Path(os.path.commonpath([path.parent for path in given] or [Path()])), given)
+    masks = [mask for source in found.sources for pair in source.pairing.pairs for mask in pair.masks]
+    beside = {folder for source in found.sources for folder in source.companions}  # edges, say
+    masks += [path for folder in beside if holds_masks(found.below[folder]) for path in found.below[folder]]
+    return {given[mask] for mask in masks}
 
 
 def unused_pictures(root: Path, task: str) -> list[Path]:
@@ -115,13 +116,13 @@ def _choose(root: Path, task: str, split: str) -> list[Source]:
         raise MmcosError(f"unknown split {split!r}; choose 'train', 'val' or 'test'")
     sources = _sources(root, task, split)
     present = {source.split for source in sources if source.masks or _is_good(source.images)}
-    choices = {'train': ['train', None], 'val': ['val'] * ('test' in present), 'test': ['test', 'val', None]}
-    wanted = [choice for choice in choices[split] if choice in present][:1]
+    choices = ('test', 'val', None) if split == 'test' else (split, None) if split == 'train' else (split,)
+    wanted = [choice for choice in choices if choice in present and (split != 'val' or 'test' in present)][:1]
     return [source for source in sources if source.split in wanted]
 
 
 def _nothing_found(root: Path, task: str, split: str) -> str:
-    from mmcos.folders.annotations import annotation_format
+    from mmcos.folders.annotations import annotation_format  # which itself reads folders of masks
 
     found = [f'{folder} ({len(a) + len(b):,})' for folder, (a, b) in survey(root).own.items()]
     if (task, split) == ('defect', 'train'):

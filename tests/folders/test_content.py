@@ -1,5 +1,7 @@
 """Layouts that no name gives away, so that only the pictures can tell."""
 
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -64,6 +66,12 @@ def paired(root, split):
             'JPEGImages/1.jpg SegmentationClass/1.png',
             None,
         ),
+        (
+            'images/{}.jpg test_images/{}.jpg',
+            'masks/{}.png test_masks/{}.png',
+            'images/1.jpg masks/1.png',
+            'test_images/1.jpg test_masks/1.png',
+        ),
         ('b/{}.png', 'a/{}.jpg', 'b/1.png a/1.jpg', None),
         ('{}.jpg', 'drawn/{}.png', '1.jpg drawn/1.png', None),
         ('{}.png', '{}_anno.png', '1.png 1_anno.png', None),
@@ -118,6 +126,11 @@ def test_good_images_are_empty_and_cannot_train_alone(tmp_path):
             '1st_manual/{}_manual1.gif mask/{}_training_mask.gif',
             '1st_manual.*mask.*--masks DIR',
         ),
+        (
+            'images/train/good/{}.jpg images/train/good/x{}.jpg',
+            'masks/train/good/{}.png',
+            'x2.jpg have no mask',
+        ),
         ('left/{}.jpg right/{}.jpg', 'masks/{}.png', 'left or of .*right.*--masks DIR'),
         ('a/{}.jpg', 'b/x{}.png', r'a \(2\), .*b \(2\).*--masks DIR'),
         ('crack/images/{}.jpg sound/images/{}.jpg', 'crack/masks/{}.png', 'sound/images/2.jpg have no mask'),
@@ -157,9 +170,13 @@ def test_recorded_results_are_not_data(tmp_path):
 
 
 def test_masks_among(tmp_path):
-    draw(tmp_path, 'a/x/{}.jpg b/{}.jpg c/{}.jpg c/{}_mask.jpg', 'a/y/{}.png b/{}.png c/scan{}.png')
+    draw(
+        tmp_path,
+        'a/x/{}.jpg b/{}.jpg c/{}.jpg c/{}_mask.jpg d/labels/{}.jpg d/corks/{}.jpg',
+        'a/y/{}.png a/z/{}.png b/{}.png c/scan{}.png',
+    )
     files = sorted(tmp_path.rglob('*.*'))
-    assert masks_among(files) == {*tmp_path.glob('a/y/*'), *tmp_path.glob('b/*.png')}
+    assert masks_among(files) == {*tmp_path.glob('a/[yz]/*'), *tmp_path.glob('b/*.png')}
     assert masks_among([]) == masks_among(files[:1]) == set()
 
 
@@ -170,3 +187,11 @@ def test_remembering_ends_with_its_block(tmp_path):
         draw(tmp_path, 'images/a{}.jpg', 'masks/a{}.png')
         assert paired(tmp_path, 'train') == before
     assert paired(tmp_path, 'train') != before
+
+
+def test_annotations_get_the_command_that_converts_them(tmp_path):
+    draw(tmp_path, '{}.jpg')
+    shapes = [dict(label='crack', shape_type='polygon', points=[[1, 1], [9, 1], [9, 9]])]
+    (tmp_path / '1.json').write_text(json.dumps(dict(shapes=shapes, imagePath='1.jpg')))
+    with pytest.raises(MmcosError, match='labelme.*mmcos prepare'):
+        find_sets(tmp_path, 'custom', 'train')
