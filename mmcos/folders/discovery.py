@@ -64,6 +64,8 @@ class Survey(Tree):
 
     def _roles(self, folders: list[Path]) -> tuple[list[Path], list[Path], Path | None]:
         """Those that may hold the images, those that may hold the masks, and the clean counterparts."""
+        clean = next((c for c in folders if c.name.lower() == 'clean' and len(folders) > 2), None)
+        folders = [c for c in folders if c != clean]
         named = _named(folders, IMAGE_FOLDER)
         pure = [c for c in folders if c not in named and not self.mixed & {c, *self.children[c]}]
         drawn = [c for c in pure if holds_masks(self.below[c], bool(_LABELS.fullmatch(c.name)))]
@@ -73,12 +75,7 @@ class Survey(Tree):
         )
         labels = _named(folders, _SCRIBBLES) if self._scribble else labels
         photos = [c for c in folders if c not in drawn + labels]
-        clean = next((c for c in photos if c.name.lower() == 'clean' and len(photos) > 1), None)
-        return (
-            [c for c in photos if c != clean and (c in named or split_in(c.name) or not named)],
-            labels,
-            clean,
-        )
+        return [c for c in photos if c in named or split_in(c.name) or not named], labels, clean
 
     def _other_folders(self) -> Iterator[Source]:
         """Folders that hold both images and masks, and folders of photos that have no masks."""
