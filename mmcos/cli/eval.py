@@ -6,7 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.reading import IMAGE_SUFFIXES
+from mmcos.folders.outputs import Results
+from mmcos.imaging.decoding import IMAGE_SUFFIXES
 from mmcos.reports.text import csv_rows, write_text
 from mmcos.scoring.folders import match_masks, score_samples
 from mmcos.scoring.measures import MEASURES
@@ -24,14 +25,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    _check_outputs([path for path in (args.json, args.csv) if path])
+    guards = _guard([path for path in (args.json, args.csv) if path])
     samples = match_masks(args.predictions, args.masks)
     totals = ScoreTotals()
     with csv_rows(args.csv) if args.csv else nullcontext(lambda row: None) as write:
-        write(['name', *MEASURES, 'object_share', 'predicted_share'])
+        write(['name', *MEASURES, 'object_share', 'predicted_share', 'score', 'objects', 'objects_found'])
         for sample, score in score_samples(samples, args.workers):
             totals.add(score)
-            write([sample.name, *score.values.values(), score.object_share, score.predicted_share])
+            write(
+                [
+                    sample.name,
+                    *score.values.values(),
+                    score.object_share,
+                    score.predicted_share,
+                    score.score,
+                    score.objects,
+                    score.objects_found,
+                ]
+            )
+    if args.csv:
+        guards[args.csv].record(args.csv)
     summary = totals.summary()
     for name, value in summary.items():
         print(f'{name:<17}{value if isinstance(value, int) else format(value, ".4f"):>7}')
@@ -39,11 +52,13 @@ def run(args: argparse.Namespace) -> None:
         print('Images with an empty mask count towards the false alarms and AUROC only.')
     if args.json:
         write_text(args.json, json.dumps({**summary, 'protocol': PROTOCOL}, indent=2) + '\n')
+        guards[args.json].record(args.json)
 
 
-def _check_outputs(paths: list[Path]) -> None:
+def _guard(paths: list[Path]) -> dict[Path, Results]:
     for path in paths:
-        if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-            raise MmcosError(f'{path} is a folder or an image; name a .json or .csv file for the scores')
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            raise MmcosError(f'{path} is the name of an image; name a .json or .csv file for the scores')
     if len({path.resolve() for path in paths}) < len(paths):
         raise MmcosError(f'{paths[0]} is given for both --json and --csv')
+    return {path: Results(path.parent, {path: None}) for path in paths}

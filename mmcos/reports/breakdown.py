@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmcos.reports.tables import Column, mark_best
-from mmcos.scoring.results import SetResult
+from mmcos.scoring.results import MethodResult
 
 _SIZE_EDGES = (0.01, 0.05, 0.2)
 _SIZES = ('under 1%', '1% to 5%', '5% to 20%', '20% and over')
@@ -21,9 +21,9 @@ class Group(NamedTuple):
     columns: list[Column]
 
 
-def breakdowns(methods: dict[str, SetResult], measures: Sequence[str]) -> dict[str, list[Group]]:
+def breakdowns(methods: dict[str, MethodResult], measures: Sequence[str]) -> dict[str, list[Group]]:
     """The groups that have images, under the name of each way of grouping that applies."""
-    first = next(iter(methods.values()))
+    first = next(iter(methods.values())).runs[0]
     sizes = [_SIZES[index] for index in np.digitize(first.object_shares, _SIZE_EDGES)]
     matches = [_COD10K_NAME.search(sample.name) for sample in first.samples]
     super_classes = [match[1] if match else '' for match in matches]
@@ -40,10 +40,13 @@ def breakdowns(methods: dict[str, SetResult], measures: Sequence[str]) -> dict[s
     }
 
 
-def _group(name: str, members: np.ndarray, methods: dict[str, SetResult], measures: Sequence[str]) -> Group:
+def _group(
+    name: str, members: np.ndarray, methods: dict[str, MethodResult], measures: Sequence[str]
+) -> Group:
     columns = [
         mark_best(
-            measure, {method: float(result.weighted(measure, members)) for method, result in methods.items()}
+            measure,
+            {method: float(result.weighted(measure, members).mean()) for method, result in methods.items()},
         )
         for measure in measures
     ]

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mmcos.imaging.reading import read_image, read_map
+from mmcos.imaging.reading import read_image
 from mmcos.parallel import parallel_map
 from mmcos.scoring.labels import LABELS
 from mmcos.scoring.levels import count_levels, stretch_levels
-from mmcos.scoring.measures import resize_to
 from mmcos.scoring.results import SetResult
 
 _SIDE = 256
@@ -34,7 +33,7 @@ def worst_cases(result: SetResult, measure: str, count: int, workers: int | None
 
 def error_map(prediction: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """BGR: white where a prediction in [0, 1] is right, orange for false alarms and blue for misses."""
-    false_alarms, misses = _shrink(prediction * ~mask), _shrink((1 - prediction) * mask)
+    false_alarms, misses = shrink(prediction * ~mask), shrink((1 - prediction) * mask)
     ink = false_alarms[..., None] * _FALSE_ALARM_INK + misses[..., None] * _MISS_INK
     return (255 - ink).round().clip(0, 255).astype(np.uint8)
 
@@ -42,12 +41,12 @@ def error_map(prediction: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def _case(result: SetResult, measure: str, index: int) -> Case:
     sample = result.samples[index]
     mask = sample.read_mask()
-    prediction = resize_to(read_map(sample.prediction), mask.shape)
+    prediction = sample.read_map(mask.shape)
     stretched = stretch_levels(count_levels(prediction)).astype(np.float32)[prediction]
-    pictures = {'Image': _shrink(read_image(sample.photo))[..., ::-1]} if sample.photo else {}
+    pictures = {'Image': shrink(read_image(sample.photo))[..., ::-1]} if sample.photo else {}
     pictures |= {
-        'Truth': _shrink(mask * np.uint8(255)),
-        'Prediction': _shrink(prediction),
+        'Truth': shrink(mask * np.uint8(255)),
+        'Prediction': shrink(prediction),
         'Error': error_map(stretched, mask),
     }
     files = {
@@ -57,8 +56,8 @@ def _case(result: SetResult, measure: str, index: int) -> Case:
     return Case(sample.name, float(result.values[measure][index]), files)
 
 
-def _shrink(picture: np.ndarray) -> np.ndarray:
+def shrink(picture: np.ndarray, side: int = _SIDE) -> np.ndarray:
     height, width = picture.shape[:2]
-    scale = min(_SIDE / max(height, width), 1)
+    scale = min(side / max(height, width), 1)
     size = (max(round(width * scale), 1), max(round(height * scale), 1))
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mmcos.reports.plots import Panel
 from mmcos.scoring.levels import GREYS
 from mmcos.scoring.measures import CURVES
-from mmcos.scoring.results import Results, SetResult
+from mmcos.scoring.results import MethodResult, Results
 
 _PLOTS = (
     ('recall', 'precision', 'Recall', 'Precision'),
@@ -14,7 +14,7 @@ _PLOTS = (
 )
 
 
-def curve_panels(dataset: str, methods: dict[str, SetResult]) -> list[Panel]:
+def curve_panels(dataset: str, methods: dict[str, MethodResult]) -> list[Panel]:
     """The three plots of a dataset; none if all its masks are empty."""
     curves = {
         method: {'threshold': GREYS, **result.curves} for method, result in methods.items() if result.curves

@@ -9,9 +9,10 @@ from mmcos.log import printable
 from mmcos.reports.breakdown import breakdowns
 from mmcos.reports.cases import Case
 from mmcos.reports.curves import curve_panels
+from mmcos.reports.differences import describe_intervals
 from mmcos.reports.plots import draw
-from mmcos.reports.tables import count_images, score_columns
-from mmcos.scoring.bootstrap import RESAMPLES, Interval
+from mmcos.reports.tables import count_images, describe_runs, score_columns
+from mmcos.scoring.bootstrap import Interval
 from mmcos.scoring.labels import LABELS, heading
 from mmcos.scoring.results import Results, method_names
 from mmcos.scoring.summary import PROTOCOL
@@ -22,6 +23,7 @@ def render_report(
     measures: Sequence[str],
     intervals: Sequence[Interval],
     cases: Mapping[str, Mapping[str, Sequence[Case]]],
+    qualitative: bytes | None,
 ) -> str:
     """`cases` is by dataset, then by method, and was ranked by the first of `measures`."""
     environment = jinja2.Environment(
@@ -54,5 +56,7 @@ def render_report(
         measures=measures,
         ranked_by=LABELS[measures[0]].text,
         protocol=PROTOCOL,
-        resamples=RESAMPLES,
+        runs=describe_runs(results),
+        interval_meaning=describe_intervals(intervals),
+        qualitative=qualitative,
     )

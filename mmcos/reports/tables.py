@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mmcos.reports.text import escape_latex, escape_markdown, markdown_table
-from mmcos.scoring.bootstrap import Interval
 from mmcos.scoring.labels import LABELS, heading
 from mmcos.scoring.measures import MEASURES
 from mmcos.scoring.results import Results, method_names
@@ -15,6 +14,7 @@ DIGITS = 3
 class Cell(NamedTuple):
     text: str
     best: bool
+    spread: str  # Empty for a single run.
 
 
 class Column(NamedTuple):
@@ -22,21 +22,30 @@ class Column(NamedTuple):
     cells: dict[str, Cell]  # By method.
 
 
-def mark_best(measure: str, scores: Mapping[str, float]) -> Column:
+def mark_best(
+    measure: str, scores: Mapping[str, float], spreads: Mapping[str, float] | None = None
+) -> Column:
     """Scores that print alike tie, since a reader could not see why only one is marked."""
     shown = {method: round(score, DIGITS) for method, score in scores.items()}
     best = (min if LABELS[measure].lower_is_better else max)(shown.values()) if len(shown) > 1 else None
-    return Column(
-        measure, {method: Cell(f'{score:.{DIGITS}f}', score == best) for method, score in shown.items()}
-    )
+    texts = {method: f'{spread:.{DIGITS}f}' for method, spread in (spreads or {}).items()}
+    cells = {
+        method: Cell(f'{score:.{DIGITS}f}', score == best, texts.get(method, ''))
+        for method, score in shown.items()
+    }
+    return Column(measure, cells)
 
 
 def score_columns(results: Results, measures: Sequence[str]) -> dict[str, list[Column]]:
-    """By dataset: the measures that it has, and the false-alarm rate if it has empty images."""
+    """By dataset: the measures that it has, and those of whole images if some of its images are empty."""
     return {
         dataset: [
-            mark_best(measure, {method: result.summary[measure] for method, result in methods.items()})
-            for measure in (*measures, 'false_alarm_rate')
+            mark_best(
+                measure,
+                {method: result.summary[measure] for method, result in methods.items()},
+                {method: result.spread[measure] for method, result in methods.items() if result.spread},
+            )
+            for measure in (*measures, 'false_alarm_rate', 'auroc')
             if measure in next(iter(methods.values())).summary
         ]
         for dataset, methods in results.items()
@@ -49,14 +58,25 @@ def count_images(summary: Mapping[str, float]) -> str:
     return f'{summary["images"]:,} image{"" if summary["images"] == 1 else "s"}{note}'
 
 
+def describe_runs(results: Results) -> str:
+    """A sentence that explains the ± of a table; empty if every method has one run."""
+    counts = {method: len(result.runs) for method, result in next(iter(results.values())).items()}
+    if max(counts.values()) == 1:
+        return ''
+    listed = ', '.join(f'{count} of {method}' for method, count in counts.items())
+    return f'Scores are the mean ± the standard deviation over runs: {listed}.'
+
+
 def scores_markdown(results: Results, measures: Sequence[str]) -> str:
     sections = []
     methods = method_names(results)
     for dataset, columns in score_columns(results, measures).items():
-        rows = [[escape_markdown(method), *_cells(columns, method, '**%s**')] for method in methods]
+        rows = [[escape_markdown(method), *_cells(columns, method, '**%s**', ' ± %s')] for method in methods]
         table = markdown_table(['Method', *(heading(column.measure) for column in columns)], rows)
         count = count_images(results[dataset][methods[0]].summary)
         sections.append(f'### {escape_markdown(dataset)} ({count})\n\n{table}')
+    if runs := describe_runs(results):
+        sections.append(f'{escape_markdown(runs)}\n')
     return '\n'.join(sections)
 
 
@@ -73,7 +93,8 @@ def scores_latex(results: Results, measures: Sequence[str]) -> str:
         label.latex + (r'\,$\downarrow$' if label.lower_is_better else r'\,$\uparrow$') for label in labels
     ]
     rows = [
-        [escape_latex(method), *_cells(columns, method, r'\textbf{%s}')] for method in method_names(results)
+        [escape_latex(method), *_cells(columns, method, r'\textbf{%s}', r'\,$\pm$\,%s')]
+        for method in method_names(results)
     ]
     lines = [
         r'% Needs \usepackage{booktabs}',
@@ -91,35 +112,28 @@ def scores_latex(results: Results, measures: Sequence[str]) -> str:
 
 
 def score_rows(results: Results) -> Iterator[list]:
-    """Every measure in full, for CSV. The last cell lists those at which the method is best."""
+    """Every measure in full, for CSV. `best` lists those at which the method leads."""
     keys = ['images', 'empty_images', *LABELS]
-    yield ['dataset', 'method', *keys, 'best']
+    yield ['dataset', 'method', *keys, 'best', 'runs', *(f'{key}_std' for key in LABELS)]
     for dataset, columns in score_columns(results, MEASURES).items():
         for method, result in results[dataset].items():
             best = ' '.join(column.measure for column in columns if column.cells[method].best)
-            yield [dataset, method, *map(result.summary.get, keys), best]
+            yield [
+                dataset,
+                method,
+                *map(result.summary.get, keys),
+                best,
+                len(result.runs),
+                *map(result.spread.get, LABELS),
+            ]
 
 
-def intervals_markdown(intervals: Sequence[Interval]) -> str:
-    rows = [
-        [
-            escape_markdown(row.dataset),
-            escape_markdown(row.method),
-            heading(row.measure),
-            row.verdict,
-            f'{row.difference:+.4f}',
-            f'{row.low:+.4f} to {row.high:+.4f}',
-        ]
-        for row in intervals
-    ]
-    header = ['Dataset', 'Method', 'Measure', 'Verdict', 'Difference', '95% interval']
-    title = f'### Differences from {escape_markdown(intervals[0].baseline)}'
-    return f'{title}\n\n{markdown_table(header, rows, text_columns=4)}'
-
-
-def _cells(columns: Sequence[Column], method: str, bold: str) -> list[str]:
+def _cells(columns: Sequence[Column], method: str, bold: str, spread: str) -> list[str]:
     cells = (column.cells[method] for column in columns)
-    return [bold % cell.text if cell.best else cell.text for cell in cells]
+    return [
+        (bold % cell.text if cell.best else cell.text) + (spread % cell.spread if cell.spread else '')
+        for cell in cells
+    ]
 
 
 def _latex_row(cells: Sequence[str]) -> str:

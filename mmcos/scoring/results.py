@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from mmcos.scoring.summary import ScoreTotals
 
 @dataclass(frozen=True)
 class SetResult:
-    """One method on one dataset. The per-image fields cover the images that have an object."""
+    """One run on one dataset. The per-image fields cover the images that have an object."""
 
     summary: dict[str, float]
     curves: dict[str, np.ndarray]
@@ -54,8 +55,50 @@ class SetResult:
         return weights @ self.values[measure]
 
 
-# By dataset, then by method. A dataset's methods have the same images, in the same order.
-Results = dict[str, dict[str, SetResult]]
+@dataclass(frozen=True)
+class MethodResult:
+    """Every run of one method on one dataset."""
+
+    runs: list[SetResult]
+
+    @cached_property
+    def summary(self) -> dict[str, float]:
+        """Means over the runs. The counts of images, which all runs share, stay whole numbers."""
+        return {
+            name: value if isinstance(value, int) else float(self.by_run(name).mean())
+            for name, value in self.runs[0].summary.items()
+        }
+
+    @cached_property
+    def spread(self) -> dict[str, float]:
+        """Sample standard deviations over the runs; none for a single run."""
+        return {name: float(self.by_run(name).std(ddof=1)) for name in self.summary if len(self.runs) > 1}
+
+    @cached_property
+    def curves(self) -> dict[str, np.ndarray]:
+        return {
+            name: np.mean([run.curves[name] for run in self.runs], axis=0) for name in self.runs[0].curves
+        }
+
+    def by_run(self, measure: str) -> np.ndarray:
+        return np.array([run.summary[measure] for run in self.runs])
+
+    def by_image(self, measure: str) -> np.ndarray:
+        return np.mean([run.values[measure] for run in self.runs], axis=0)
+
+    def weighted(self, measure: str, weights: np.ndarray) -> np.ndarray:
+        """`SetResult.weighted` for each run, as (runs, ...)."""
+        return np.array([run.weighted(measure, weights) for run in self.runs])
+
+    def middle_run(self, measure: str) -> int:
+        """The run to take pictures from: the median, since the best would flatter the method."""
+        if measure not in self.summary:
+            return 0
+        return int(np.argsort(self.by_run(measure))[(len(self.runs) - 1) // 2])
+
+
+# By dataset, then by method. A dataset's runs all have the same images, in the same order.
+Results = dict[str, dict[str, MethodResult]]
 
 
 def method_names(results: Results) -> list[str]:

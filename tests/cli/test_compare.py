@@ -88,7 +88,7 @@ def test_markdown_and_latex_mark_the_best_and_keep_names_as_text(study):
     rough, fine = (line.split(' & ') for line in latex.splitlines()[-4:-2])
     assert fine[0] == r'@\textless{}i\textgreater{}R\&D\_50\%\textbar{}\$\textbackslash{}x\$'
     assert fine[-1] == rf'\textbf{{{best}}} \\'
-    assert len(rough) == len(fine) == 10
+    assert len(rough) == len(fine) == 11
     assert 'textbf' not in ''.join(rough)
 
 
@@ -100,7 +100,8 @@ def test_intervals_cover_every_measure(study):
     for measure, row in intervals.items():
         assert float(row['difference']) == pytest.approx(float(fine[measure]) - float(rough[measure]))
         assert float(row['low']) < float(row['difference']) < float(row['high'])
-    assert intervals['dice']['verdict'] == intervals['mae']['verdict'] == 'better'
+    assert intervals['dice']['verdict'] == intervals['mae']['verdict'] == 'better maps'
+    assert 'not that two methods do' in (out / 'table.md').read_text()
 
 
 def test_the_report_scores_each_class_and_size(study):
@@ -170,7 +171,7 @@ def test_the_report_works_in_a_browser(study, tmp_path):
     dom = subprocess.check_output(command, text=True, timeout=120)
     seen = json.loads(html.unescape(re.search('<body>(.*)</body>', dom, re.S)[1]))
     widths = seen.pop('widths')
-    assert len(widths) == 2 * (1 + 2 * 2 * 4)
+    assert len(widths) == 1 + 2 * (1 + 2 * 2 * 4)
     assert min(widths) > 0
     assert seen == {'methods': ['rough', ODD], 'weight': '700', 'injected': 0, 'overflow': 0}
 
@@ -194,6 +195,86 @@ def test_a_set_of_empty_scenes_has_false_alarms_only(copy, capsys):
     assert 'skipped: typo' in output.err
 
 
+def work_folder(name, *runs):
+    for seed, run in enumerate(runs):
+        shutil.copytree(run, f'{name}/seed_{seed}/maps')
+
+
+def test_seeds_and_a_repeated_name_give_the_mean_and_spread_of_runs(study, copy):
+    work_folder('work', 'rough', 'fine')
+    shutil.copytree('fine', 'single/maps')
+    assert compare('work named=rough named=fine single --worst 0 --rows 0') == 0
+    rough, fine = (float(row['dice']) for row in read_csv(study[0] / 'out/table.csv')[2:])
+    mean, spread = (rough + fine) / 2, abs(rough - fine) / 2**0.5
+    work, named, single = read_csv(Path('out/table.csv'))[3:]
+    for row in (work, named):
+        assert [float(row[key]) for key in ('runs', 'dice', 'dice_std')] == pytest.approx([2, mean, spread])
+    assert (single['runs'], float(single['dice']), single['dice_std']) == ('1', fine, '')
+    score, deviation = (f'{float(work[key]):.3f}' for key in ('mae', 'mae_std'))
+    assert f'{score} ± {deviation}' in Path('out/table.md').read_text()
+    assert rf'{score}\,$\pm$\,{deviation}' in Path('out/table.tex').read_text()
+    assert f'{score} <small>± {deviation}' in Path('out/report.html').read_text()
+    # The single run is far better than one of the two, which is no more than they differ themselves.
+    verdicts = {row['verdict'] for row in read_csv(Path('out/intervals.csv')) if row['dataset'] == 'COD10K'}
+    assert verdicts == {'within noise'}
+
+
+@pytest.mark.parametrize(
+    ('extra', 'message'), [('seed_2', 'no maps folder in work/seed_2'), ('maps', 'seeds too')]
+)
+def test_a_work_folder_with_doubtful_runs_is_refused(copy, capsys, extra, message):
+    work_folder('work', 'rough', 'fine')
+    Path('work', extra).mkdir()
+    assert compare('work') == 1
+    assert message in capsys.readouterr().err
+
+
+def figure_rows(path):
+    """The cells of each row of the figure as grey pictures, found from the red photos at its left."""
+    picture = cv2.imread(str(path))
+    red = (picture[..., 2] > 200) & (picture[..., 0] < 50)
+    _, _, boxes, _ = cv2.connectedComponentsWithStats(red.astype(np.uint8))
+    rows = []
+    for left, top, width, height, _ in boxes[1:]:
+        starts = range(left + width + left, picture.shape[1] - width, width + left)
+        rows.append([cv2.resize(picture[top : top + height, x : x + width, 0], (64, 48)) for x in starts])
+    return rows
+
+
+def assert_row_shows(cells, arrays, dataset, name):
+    (rough, mask), (fine, _) = (arrays[dataset, method][name] for method in ('rough', 'fine'))
+    assert len(cells) == 3
+    for cell, expected in zip(cells, (mask * 255, rough, fine)):
+        assert np.abs(cell.astype(int) - expected).mean() < 3
+
+
+def test_the_figure_starts_where_the_methods_differ_most(study):
+    root, arrays = study
+    rows = figure_rows(root / 'out/qualitative.png')
+    assert len(rows) == 6
+    assert_row_shows(rows[0], arrays, 'COD10K', OWLS[2])
+    assert (root / 'out/qualitative.pdf').read_bytes().startswith(b'%PDF')
+
+
+def test_the_figure_shows_named_images_from_the_median_run(study, copy):
+    shutil.copytree('fine', 'worst')
+    for path in Path('worst').rglob('*.png'):
+        save(path, 255 - cv2.imread(str(path), 0))
+    assert compare(f'a=fine a=worst a=rough fine --worst 0 --images void.jpg COD10K/{CRABS[3]}') == 0
+    first, second = figure_rows('out/qualitative.png')
+    assert_row_shows(first, study[1], 'CAMO', 'void')
+    assert_row_shows(second, study[1], 'COD10K', CRABS[3])
+
+
+def test_only_its_own_unchanged_files_are_replaced(copy, capsys):
+    assert compare('rough --datasets CAMO') == compare('fine --datasets CAMO --rows 0') == 0
+    assert not Path('out/qualitative.png').exists()
+    Path('out/table.tex').write_text('my edits')
+    assert compare('rough') == 1
+    assert 'table.tex would be overwritten' in capsys.readouterr().err
+    assert Path('out/table.tex').read_text() == 'my edits'
+
+
 def test_a_set_named_by_its_task_is_found_and_masks_turn_with_their_photos(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     mask = blobs(np.random.default_rng(0), (30, 50))
@@ -203,7 +284,7 @@ def test_a_set_named_by_its_task_is_found_and_masks_turn_with_their_photos(tmp_p
     exif[274] = 6
     Path('data/test/image').mkdir()
     Image.new('RGB', (50, 30)).save('data/test/image/a.jpg', exif=exif)
-    assert compare('method') == 0
+    assert compare('method --task glass') == 0
     (row,) = read_csv(Path('out/table.csv'))
     assert (row['dataset'], row['dice']) == ('GDD', '1.0')
 
@@ -221,10 +302,13 @@ def test_a_set_named_by_its_task_is_found_and_masks_turn_with_their_photos(tmp_p
         ('data/TestDataset', 'rough', 'no test data in data'),
         ('', 'rough absent', 'absent is not a folder'),
         ('', 'rough rough=fine', 'NAME=PATH'),
+        ('', 'a=rough a=./rough', 'given twice'),
+        ('', 'rough --images absent', 'No test image is called absent'),
+        ('fine/CAMO/plain.png', 'a=rough a=fine', '--keep-trained'),
         ('', 'rough fine --baseline other', 'rough, fine'),
         ('', 'rough --datasets NC4K', 'CAMO, COD10K'),
         ('', 'rough --worst -1', 'negative'),
-        ('', 'rough --out data/TestDataset/CAMO/GT', 'another folder'),
+        ('', 'rough --out data/TestDataset/CAMO/GT', 'lies among the data'),
     ],
 )
 def test_mistakes_are_named_before_anything_is_written(copy, capsys, removed, arguments, message):

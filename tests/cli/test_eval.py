@@ -77,15 +77,90 @@ def test_a_larger_rgb_map_scores_the_same(pairs):
     [
         ({'maps/extra.png': (9, 9)}, 'extra.png'),
         ({'masks/COD10K-NonCAM-1-Amphibian-1.png': (9, 9)}, 'NonCAM'),
-        ({'maps/a b.png': (51, 40)}, 'rotated'),
-        ({f'maps/{name}.png': (9, 9) for name in NAMES}, '0/1 labels'),
     ],
 )
-def test_doubtful_input_gets_a_notice(pairs, capsys, files, notice):
+def test_an_unpaired_file_gets_a_notice(pairs, capsys, files, notice):
     for name, shape in files.items():
         save(Path(name), np.eye(*shape, dtype=np.uint8))
     assert evaluate()['images'] == 4
     assert notice in capsys.readouterr().err
+
+
+@pytest.mark.parametrize('ending', ['', '_mask', '_gt'])
+def test_the_map_is_scored_and_not_what_predict_writes_beside_it(pairs, capsys, ending):
+    before = evaluate()
+    for name, (_, mask) in zip(NAMES, pairs):
+        Path(f'masks/{name}.png').rename(f'masks/{name}{ending}.png')
+        for extra in ('mask', 'overlay', 'cutout', 'restored'):
+            save(Path(f'maps/{name}_{extra}.png'), mask)
+    assert evaluate() == before
+    assert not capsys.readouterr().err
+
+
+def test_maps_may_be_named_like_their_masks(pairs):
+    before = evaluate()
+    for path in list(Path().glob('ma*/**/*.png')):
+        path.rename(path.with_stem(f'{path.stem}_mask'))
+    assert evaluate() == before
+
+
+@pytest.mark.parametrize('label', [np.uint8(1), np.uint8(2), np.array([0, 0, 128], np.uint8)])
+def test_label_maps_score_as_they_would_in_black_and_white(pairs, label):
+    scores = []
+    for value in (np.uint8(255), label):
+        for index, (name, (prediction, _)) in enumerate(zip(NAMES, pairs)):
+            save(Path(f'maps/{name}.png'), ((prediction[::2, ::2, None] > 127) & (index > 0)) * value)
+        scores.append(evaluate())
+    assert scores[0] == scores[1]
+    assert scores[0]['dice'] > 0.3
+
+
+@pytest.mark.parametrize('top', [1, 255, 4095, 65535])
+def test_16_bit_maps_must_use_their_range(pairs, capsys, top):
+    before = evaluate()
+    for name, (prediction, _) in zip(NAMES, pairs):
+        save(Path(f'maps/{name}.png'), (prediction / 255 * top).round().astype(np.uint16))
+    if top == 65535:
+        assert evaluate() == before
+    else:
+        assert main(['eval', 'maps', 'masks']) == 1
+        assert 'Save the maps as 8-bit' in capsys.readouterr().err
+
+
+def test_a_faint_probability_map_is_not_taken_for_labels(pairs):
+    save(Path('maps/0.png'), np.eye(10, dtype=np.uint8))
+    save(Path('masks/0.png'), np.zeros((10, 10), bool))
+    assert evaluate()['false_alarm_rate'] == 0
+
+
+def test_faint_maps_of_empty_scenes_alone_are_ambiguous(tmp_path, capsys):
+    save(tmp_path / 'maps/0.png', np.eye(10, dtype=np.uint8))
+    save(tmp_path / 'masks/0.png', np.zeros((10, 10), bool))
+    assert main(['eval', str(tmp_path / 'maps'), str(tmp_path / 'masks')]) == 1
+    assert 'labels or faint probabilities' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ('change', 'message'),
+    [
+        (np.rot90, 'rotated'),
+        (lambda values: np.rot90(values)[::2, ::2], 'rotated'),
+        (lambda values: cv2.applyColorMap(values, cv2.COLORMAP_JET), 'colour picture'),
+    ],
+)
+def test_a_map_that_would_score_wrongly_is_refused(pairs, capsys, change, message):
+    save(Path(f'maps/{NAMES[0]}.png'), change(pairs[0][0]))
+    assert main(['eval', 'maps', 'masks']) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_only_its_own_unchanged_output_is_replaced(pairs, capsys):
+    evaluate('--csv', 'images.csv')
+    evaluate('--csv', 'images.csv')
+    Path('images.csv').write_text('my notes')
+    assert main(['eval', 'maps', 'masks', '--csv', 'images.csv']) == 1
+    assert 'would be overwritten' in capsys.readouterr().err
+    assert Path('images.csv').read_text() == 'my notes'
 
 
 @pytest.mark.parametrize('spoil', [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:200])])
