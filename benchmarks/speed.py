@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 import workloads as work
 
-from mmcos.engine.fast import cpu_has_bf16
+from mmcos.nn.fast import cpu_has_bf16
 
 # Config, options, and the paper's parameters (M) and GMAC.
 MODELS = {

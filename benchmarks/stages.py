@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 import torch
+from mmcos.probability import to_bytes
 from mmengine.dataset import pseudo_collate
 from torch.utils.data import DataLoader
 
@@ -14,7 +15,6 @@ from mmcos.models.segmentors.nun_objective import true_errors
 from mmcos.nn.layers import resize
 from mmcos.nn.nun.blocks import pack
 from mmcos.nn.nun.quality import rank
-from mmcos.probability import to_bytes
 from mmcos.reports.text import markdown_table
 from mmcos.scoring.measures import score_image
 

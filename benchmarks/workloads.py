@@ -10,6 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from mmcos.apis.predict import predict_files
+from mmcos.apis.predict_plan import plan
+from mmcos.apis.preparing import build_runner, load_config
+from mmcos.engine.checkpoints import describe, write_checkpoint
 from mmengine.hooks import Hook
 from mmengine.registry import init_default_scope
 from mmseg.registry import DATASETS, MODELS
@@ -17,10 +21,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import mmcos
 import mmcos.register
-from mmcos.apis.predict import predict_files
-from mmcos.apis.predict_plan import plan
-from mmcos.apis.preparing import build_runner, load_config
-from mmcos.engine.checkpoints import describe, write_checkpoint
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.imaging.writing import write_image
 from mmcos.nn.mamba import mamba_scan

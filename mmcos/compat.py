@@ -11,8 +11,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
+from mmcos.errors import MmcosError
 from mmcos.files import CONFIG_FOLDER
 
 
@@ -23,7 +23,7 @@ class _MissingOps(ModuleType):
         if name.startswith('__'):
             raise AttributeError(name)
 
-        def missing(*args: Any, **kwargs: Any) -> None:
+        def missing(*args: object, **kwargs: object) -> None:
             raise RuntimeError(
                 f'The operator {name} needs the compiled mmcv 2.1.0, but mmcv-lite is installed.'
             )
@@ -39,20 +39,22 @@ def _stand_in_for_ops(mmcv: ModuleType) -> None:
         sys.modules['mmcv._ext'] = ops
 
 
-def _locate_packages_without_pkg_resources(config: Any) -> None:
+def _locate_packages_without_pkg_resources(config: ModuleType) -> None:
     """`_base_ = 'mmseg::...'` looks packages up with `pkg_resources`, which setuptools has dropped."""
     modules = {
         package: module for module, package in sys.modules['mmengine.config.utils'].MODULE2PACKAGE.items()
     }
 
-    def find(package: str) -> Any:
-        return importlib.util.find_spec(modules.get(package, package))
+    def folder_of(package: str) -> str | None:
+        spec = importlib.util.find_spec(modules.get(package, package))
+        return str(Path(spec.origin).parent) if spec and spec.origin else None
 
-    config.is_installed = lambda package: find(package) is not None
-    config.get_installed_path = lambda package: str(Path(find(package).origin).parent)
+    vars(config).update(
+        is_installed=lambda package: folder_of(package) is not None, get_installed_path=folder_of
+    )
 
 
-def _resolve_our_bases(config: Any) -> None:
+def _resolve_our_bases(config: ModuleType) -> None:
     """mmengine's table of packages is fixed, so `_base_ = 'mmcos::...'` is resolved here."""
     stock = config.Config._get_cfg_path
 
@@ -69,9 +71,9 @@ def _patch_config(config: ModuleType) -> None:
     _resolve_our_bases(config)
 
 
-def _skip_multimodal_models(dependency: Any) -> None:
+def _skip_multimodal_models(dependency: ModuleType) -> None:
     """mmpretrain's multimodal models do not import beside transformers 5, and take its backbones down too."""
-    dependency.WITH_MULTIMODAL = False
+    vars(dependency)['WITH_MULTIMODAL'] = False
 
 
 def _quiet_own_deprecation(_: ModuleType) -> None:
@@ -85,21 +87,40 @@ def _allow_training_state(_: ModuleType) -> None:
     import torch
     from mmengine.logging import HistoryBuffer
 
-    def statistic(owner: Any, name: str) -> Any:
+    def statistic(owner: object, name: str) -> object:
         if owner is not HistoryBuffer or name not in ('min', 'max', 'mean', 'current'):
             raise ValueError(f'A checkpoint may not look up the attribute {name!r}.')
         return getattr(owner, name)
 
     builders = [np.zeros(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
-    allowed: list[Any] = [HistoryBuffer, (statistic, 'builtins.getattr'), np.ndarray, np.dtype]
+    allowed: list = [HistoryBuffer, (statistic, 'builtins.getattr'), np.ndarray, np.dtype]
     allowed += [type(np.dtype(kind)) for kind in ('float64', 'float32', 'int64', 'int32', 'uint8', 'bool')]
     # Files from numpy 1 and numpy 2 name the same functions differently.
     allowed += [(f, f'numpy.{core}.multiarray.{f.__name__}') for f in builders for core in ('core', '_core')]  # type: ignore[union-attr]
     torch.serialization.add_safe_globals(allowed)
 
 
+def _refuse_other_mmcv(_: ModuleType) -> None:
+    """mmseg would stop at an assertion of its own."""
+    import mmcv
+
+    if not mmcv.__version__.startswith(('2.0.', '2.1.')):
+        raise MmcosError(f'mmseg does not run on mmcv {mmcv.__version__}. Run: pip install mmcv-lite==2.1.0')
+
+
+def _supply_find_loader(_: ModuleType) -> None:
+    """mmengine and mmcv call `pkgutil.find_loader`, which Python 3.14 has dropped."""
+    import pkgutil
+
+    vars(pkgutil).setdefault(
+        'find_loader', lambda name: getattr(importlib.util.find_spec(name), 'loader', None)
+    )
+
+
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     'mmcv': _stand_in_for_ops,
+    'mmseg.version': _refuse_other_mmcv,
+    'mmengine.version': _supply_find_loader,
     'mmengine.config.config': _patch_config,
     'mmengine.runner.checkpoint': _allow_training_state,
     'mmseg.models.builder': _quiet_own_deprecation,
@@ -108,19 +129,21 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
 
 
 class _PatchOnImport(importlib.abc.MetaPathFinder):
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> Any:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         if name not in _PATCHES:
             return None
         others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
-        spec: Any = next(filter(None, others), None)
-        if spec is not None:
+        spec = next(filter(None, others), None)
+        if spec is not None and spec.loader is not None:
             execute = spec.loader.exec_module
 
             def execute_and_patch(module: ModuleType) -> None:
                 execute(module)
                 _PATCHES[name](module)
 
-            spec.loader.exec_module = execute_and_patch
+            spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
         return spec
 
 

@@ -2,12 +2,10 @@
 
 from mmseg.registry import MODELS
 
-from mmcos.datasets import augmentation, concealed, degrading, loading, sampler  # noqa: F401
-from mmcos.engine import checkpoint_hook, fast_hook, loop, picture_hook, runner, step_hook  # noqa: F401
+from mmcos import models  # noqa: F401
+from mmcos.datasets import concealed, degrading, enhancing, geometry, loading, sampler  # noqa: F401
+from mmcos.engine import checkpoint_hook, loop, optimising, picture_hook, progress_hook, step_hooks  # noqa: F401
 from mmcos.evaluation import metrics  # noqa: F401
-from mmcos.models import backbones, data_preprocessor, losses, tta  # noqa: F401
-from mmcos.models.decode_heads import drrnet_head, nun_head  # noqa: F401
-from mmcos.models.segmentors import drrnet, nun  # noqa: F401
 from mmcos.nn.nun.priors.daclip import DACLIPPrompt
 from mmcos.nn.nun.priors.iqa import PyIQAQuality
 from mmcos.nn.nun.prompt import LearnedPrompt

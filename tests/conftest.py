@@ -28,7 +28,7 @@ def generated(tmp_path_factory):
 @pytest.fixture(scope='session')
 def trained(generated, tmp_path_factory):
     """`trained(kind)` gives the config file and `model.pth` of a short run."""
-    from mmcos.apis.preparing import load_config
+    from mmcos.apis.run_config import load_config
     from mmcos.apis.train import train
     from tests import tiny
 

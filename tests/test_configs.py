@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 import torch
+from mmcos.apis.preparing import load_config, skip_pretrained
 from mmengine.dataset import Compose
 
 import mmcos
 from mmcos.apis import test as testing
 from mmcos.apis.configs import packaged_configs
-from mmcos.apis.preparing import load_config, skip_pretrained
 from mmcos.apis.train import train
 from mmcos.cli import main
 from mmcos.settings import typed_parts

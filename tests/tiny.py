@@ -13,7 +13,7 @@ from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 
 import mmcos.register  # noqa: F401
-from mmcos.apis.preparing import load_config
+from mmcos.apis.run_config import load_config
 
 REPO = Path(__file__).parents[1]
 SIZE = 64

@@ -1,10 +1,9 @@
 custom_imports = dict(imports=['mmcos.register'])
 default_scope = 'mmseg'
-fast = True  # False is plain fp32; 'compile' is for long jobs
+fast = True  # False is plain fp32; 'compile' also compiles
 randomness = dict(seed=0)
 env_cfg = dict(
-    cudnn_benchmark=True,
-    mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0),
+    mp_cfg=dict(opencv_num_threads=0),
     dist_cfg=dict(backend='nccl'),
 )
 visualizer = dict(

@@ -8,7 +8,7 @@ _base_ = [
 from mmcos.settings import set_data
 
 set_data(_base_, task='polyp', data_root='data/polyp', size=128)
-model = dict(backbone=dict(model_name='resnet18.a1_in1k'), decode_head=dict(in_channels=[64, 128, 256, 512]))
+model = dict(backbone=dict(model_name='resnet18.a1_in1k'))
 train_dataloader = dict(num_workers=0)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)

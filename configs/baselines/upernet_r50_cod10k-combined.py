@@ -3,7 +3,6 @@ model = dict(
     backbone=dict(model_name='resnet50.a1_in1k'),
     decode_head=dict(
         type='UPerHead',
-        in_channels=[256, 512, 1024, 2048],
         in_index=[0, 1, 2, 3],
         channels=256,
         norm_cfg=dict(type='SyncBN'),

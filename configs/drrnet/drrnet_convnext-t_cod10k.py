@@ -10,6 +10,5 @@ model = dict(
         gap_before_final_norm=False,
         init_cfg=dict(type='Pretrained', checkpoint=checkpoint, prefix='backbone.'),
     ),
-    decode_head=dict(in_channels=[96, 192, 384, 768]),
 )
 del checkpoint

@@ -7,5 +7,4 @@ model = dict(
         depth=50,
         init_cfg=dict(type='Pretrained', checkpoint='open-mmlab://resnet50_v1c'),
     ),
-    decode_head=dict(in_channels=[256, 512, 1024, 2048]),
 )

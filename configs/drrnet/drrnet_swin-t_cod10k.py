@@ -5,6 +5,5 @@ model = dict(
     backbone=dict(
         _delete_=True, type='SwinTransformer', init_cfg=dict(type='Pretrained', checkpoint=checkpoint)
     ),
-    decode_head=dict(in_channels=[96, 192, 384, 768]),
 )
 del checkpoint

@@ -1,4 +1,2 @@
 _base_ = './nun_pvtv2_cod10k.py'
-model = dict(
-    backbone=dict(model_name='resnet50.a1_in1k'), decode_head=dict(in_channels=[256, 512, 1024, 2048])
-)
+model = dict(backbone=dict(model_name='resnet50.a1_in1k'))

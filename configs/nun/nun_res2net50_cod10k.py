@@ -1,4 +1,3 @@
+# Res2Net-50 v1b, as in SINet-V2 and PraNet.
 _base_ = './nun_pvtv2_cod10k.py'
-model = dict(
-    backbone=dict(model_name='res2net50_26w_4s.in1k'), decode_head=dict(in_channels=[256, 512, 1024, 2048])
-)
+model = dict(backbone=dict(model_name='res2net50d.in1k'))

@@ -5,7 +5,7 @@ from mmcos.settings import set_data
 set_data(_base_, task='custom', data_root='work_dirs/demo/generated', size=64, degradation='combined')
 model = dict(
     backbone=dict(_delete_=True, type='ResNet', depth=18, stem_channels=16, base_channels=16),
-    decode_head=dict(in_channels=[16, 32, 64, 128], channels=32),
+    decode_head=dict(channels=32),
     encode_stages=None,
     vss_width=16,
     loss_restoration=dict(type='RestorationLoss', distance='l1', loss_weight=4.0),

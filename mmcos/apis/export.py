@@ -1,92 +1,105 @@
 """ONNX export, checked against torch."""
 
+import json
 import logging
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from mmengine.dataset import Compose
 from torch import Tensor, nn
 
-from mmcos.apis.predictor import input_steps
-from mmcos.apis.stored_model import load_model, stored_config
-from mmcos.engine.checkpoints import read_checkpoint
+from mmcos.apis.loading import load_torch
+from mmcos.checkpoints.builtin import find_model
+from mmcos.checkpoints.format import read_checkpoint, record_of
 from mmcos.errors import MmcosError
 from mmcos.extras import require
 from mmcos.files import atomic_path
+from mmcos.folders.outputs import guard_inputs
 from mmcos.imaging.synthetic import camouflage_pair
-from mmcos.nn.layers import resize
+from mmcos.inference import Backend, Maps, ModelInfo
+from mmcos.inference.onnx_backend import METADATA_KEY, OnnxBackend
+from mmcos.inference.prediction import to_probability
+from mmcos.inference.torch_backend import TorchBackend, segment_bytes
+from mmcos.nn.fast import fold
 from mmcos.settings import typed_parts
 
+OPSET = 18
 TOLERANCE = 1e-3
 _EXTERNAL = ('DACLIPPrompt', 'PyIQAQuality')
 
 
-class _Graph(nn.Module):
-    """uint8 RGB (B,H,W,3) to probabilities (B,H,W) and, for NUN, the restored RGB (B,H,W,3) in [0,1]."""
+class Exported(NamedTuple):
+    info: ModelInfo
+    difference: float  # the largest, from torch, of the file before any quantisation
 
-    def __init__(self, model: Any) -> None:
+
+class _Graph(nn.Module):
+    """uint8 RGB (B,H,W,3) to probabilities (B,H,W), NUN's restored RGB (B,H,W,3) in [0,1], and logits."""
+
+    def __init__(self, backend: TorchBackend) -> None:
         super().__init__()
-        self.model = model
-        self.restores = bool(getattr(model, 'restores', False))
+        self.network, self.model, self.fast = backend.model.network, backend.model, backend.fast
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        source = self.model.data_preprocessor
-        pixels = image.float().permute(0, 3, 1, 2)
-        pixels = pixels if source.channel_conversion else pixels.flip(1)
-        inputs = (pixels - getattr(source, 'mean', 0.0)) / getattr(source, 'std', 1.0)
-        if self.restores:
-            unfolded = self.model.unfold(inputs)
-            return unfolded.logits[-1][:, 0].sigmoid(), unfolded.restored.clamp(0, 1).permute(0, 2, 3, 1)
-        logits = resize(self.model(inputs, mode='tensor'), inputs.shape[-2:], self.model.align_corners)
-        return (logits[:, 0].sigmoid() if logits.shape[1] == 1 else logits.softmax(1)[:, 1],)
+        logits, restored, *_ = segment_bytes(self.model, self.fast, image, restore=True, stages=False)
+        assert logits is not None
+        return logits[..., 0].sigmoid(), *([] if restored is None else [restored]), logits[..., 0]
 
 
-def export(checkpoint: str | Path, path: str | Path) -> tuple[tuple[int, int], float]:
-    """Write the file only if onnxruntime agrees with torch. Returns the input size and the largest difference."""
+def export(checkpoint: str | Path, path: str | Path) -> Exported:
+    """Write the file only if onnxruntime agrees with torch."""
     path = Path(path)
     if path.suffix.lower() != '.onnx':
         raise MmcosError(f'{path} must end in .onnx.')
-    onnx, runtime, _ = (require(module, 'onnx') for module in ('onnx', 'onnxruntime', 'onnxscript'))
+    for module in ('onnx', 'onnxruntime', 'onnxscript'):
+        require(module, 'onnx')
+    guard_inputs([path], [find_model(checkpoint)])
     _refuse_unexportable(checkpoint)
-    graph = _Graph(load_model(checkpoint)).eval().requires_grad_(False)
-    blank = np.zeros((512, 512, 3), np.uint8)
-    height, width = Compose(input_steps(graph.model.cfg))(dict(img=blank, img_shape=(512, 512)))[
-        'inputs'
-    ].shape[-2:]
-    rng = np.random.default_rng(0)
+    backend, _ = load_torch(checkpoint, 'cpu', fast=False)
+    (height, width), rng = backend.info.size, np.random.default_rng(0)
     images = np.stack([camouflage_pair(max(height, width), rng)[0][:height, :width] for _ in range(3)])
     images[2] //= 4
+    expected = backend.run(images, backend.info.restores, False)
+    fold(backend.model.network)
+    with atomic_path(path) as partial:
+        _write(backend, images[:2], partial)
+        # Neither batch size is the one that was traced.
+        session = OnnxBackend(partial)
+        difference = max(
+            _difference(expected.each(lambda maps: maps[:1]), session, images[:1]),
+            _difference(expected, session, images),
+        )
+        if not difference <= TOLERANCE:
+            raise MmcosError(
+                f'onnxruntime differs from torch by {difference:.2g}, over {TOLERANCE}; {path} was not written.'
+            )
+    return Exported(backend.info, difference)
+
+
+def _write(backend: TorchBackend, images: np.ndarray, path: Path) -> None:
     logging.getLogger('torch.onnx').setLevel(logging.ERROR)
-    with atomic_path(path) as partial, warnings.catch_warnings(), torch.no_grad():
+    with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter('ignore')
         torch.onnx.export(
-            graph,
-            (torch.from_numpy(images[:2]),),
-            partial,
+            _Graph(backend).eval().requires_grad_(False),
+            (torch.from_numpy(images),),
+            path,
             input_names=['image'],
-            output_names=['probability', 'restored'][: 1 + graph.restores],
+            output_names=['probability', *['restored'] * backend.info.restores, 'logits'],
             dynamic_shapes=({0: torch.export.Dim('batch')},),
+            opset_version=OPSET,
             dynamo=True,
             external_data=False,
             optimize=False,  # takes minutes on NUN; onnxruntime optimises when it loads
             verbose=False,
         )
-        _tidy(onnx, partial)
-        session = runtime.InferenceSession(partial, providers=['CPUExecutionProvider'])
-        # Neither batch size is the one that was traced.
-        difference = max(_difference(graph, session, batch) for batch in (images[:1], images))
-        if not difference <= TOLERANCE:
-            raise MmcosError(
-                f'onnxruntime differs from torch by {difference:.2g}, over {TOLERANCE}; {path} was not written.'
-            )
-    return (height, width), difference
+    _tidy(path, backend.info)
 
 
 def _refuse_unexportable(checkpoint: str | Path) -> None:
-    model = stored_config(read_checkpoint(checkpoint), checkpoint).model
+    model = record_of(read_checkpoint(checkpoint, whole=False)).get('config', {}).get('model') or {}
     for part in typed_parts(model):
         if part['type'] in _EXTERNAL:
             raise MmcosError(
@@ -97,8 +110,10 @@ def _refuse_unexportable(checkpoint: str | Path) -> None:
         raise MmcosError(f"{checkpoint} predicts by sliding windows; only test_cfg.mode='whole' exports.")
 
 
-def _tidy(onnx: Any, path: Path) -> None:
+def _tidy(path: Path, info: ModelInfo) -> None:
     """Drop the exporter's stack traces, which hold local paths, and insist on standard operators."""
+    import onnx
+
     model = onnx.load(path)
     values = onnx.shape_inference.infer_shapes(model).graph.value_info
     types = {value.name: value.type.tensor_type.elem_type for value in values}
@@ -112,11 +127,15 @@ def _tidy(onnx: Any, path: Path) -> None:
             raise MmcosError(
                 f'The graph needs {node.domain}.{node.op_type}, which is not a standard operator.'
             )
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(info._asdict())})
     onnx.save(model, path)
 
 
-def _difference(graph: nn.Module, session: Any, images: np.ndarray) -> float:
-    pairs = zip(graph(torch.from_numpy(images)), session.run(None, {'image': images}))
-    return max(
-        float(np.nan_to_num(np.abs(ours.numpy() - theirs), nan=np.inf).max()) for ours, theirs in pairs
-    )
+def _difference(expected: Maps, backend: Backend, images: np.ndarray) -> float:
+    found = backend.run(images, backend.info.restores, False)
+    pairs = [
+        (to_probability(expected.logits), to_probability(found.logits)),
+        (expected.restored, found.restored),
+    ]
+    gaps = (np.abs(ours - theirs) for ours, theirs in pairs if ours is not None and theirs is not None)
+    return max(float(np.nan_to_num(gap, nan=np.inf).max()) for gap in gaps)

@@ -2,84 +2,92 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from mmengine.config import Config
+from mmengine.dataset import pseudo_collate
 from mmengine.evaluator import Evaluator
-from mmengine.runner import Runner
-from torch import no_grad
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from mmcos.apis.predictor import Predictor, input_steps
-from mmcos.apis.preparing import check_data
-from mmcos.apis.test import by_dataset
+from mmcos.apis.as_trained import seen_images
+from mmcos.apis.loading import load_torch
+from mmcos.apis.test import Scores, by_dataset
+from mmcos.checkpoints.format import read_checkpoint, record_of
 from mmcos.datasets.concealed import ConcealedDataset
-from mmcos.engine.checkpoints import read_checkpoint
 from mmcos.errors import MmcosError
 from mmcos.evaluation.metrics import CODMetric, RestorationMetric
-from mmcos.folders.layouts import find_sets
+from mmcos.folders.checking import check_split
+from mmcos.folders.layouts import remembering
+from mmcos.folders.leaks import trained_among
+from mmcos.folders.splits import all_pairs, split_pairs
+from mmcos.inference import Predictor
+from mmcos.models.serving import input_steps, predict_samples
+from mmcos.settings import Inputs
 
 
+@remembering()
 def robustness(
     checkpoints: Mapping[str, Path],
-    data_root: str | Path,
+    data_root: Path,
     degradations: Sequence[str],
     levels: Sequence[str],
     task: str | None = None,
     seed: int = 0,
-    **predictor_options: Any,
-) -> list[dict[str, Any]]:
+    keep_trained: bool = False,
+    device: str | None = None,
+    fast: bool | str = True,
+) -> list[dict[str, object]]:
     """A row for each model, test set and condition. The task defaults to each checkpoint's own."""
-    tasks = {name: task or _trained_task(path) for name, path in checkpoints.items()}
-    for kind in set(tasks.values()):
-        check_data(dict(type='ConcealedDataset', data_root=data_root, task=kind, split='test'))
-        if any(pair.clean for found in find_sets(data_root, kind, 'test').values() for pair in found.pairs):
-            raise MmcosError(
-                f'{data_root} holds degraded images with clean counterparts; give clean images alone.'
-            )
+    records = {name: record_of(read_checkpoint(path, whole=False)) for name, path in checkpoints.items()}
+    datasets = {
+        name: (record.get('config', {}).get('test_dataloader') or {}).get('dataset', {})
+        for name, record in records.items()
+    }
+    tasks = {name: task or str(dataset.get('task', 'custom')) for name, dataset in datasets.items()}
+    # All models are scored on the same images, so what any of them trained on is left out.
+    seen = [] if keep_trained else [image for record in records.values() for image in seen_images(record)]
+    left_out = {kind: _check(data_root, kind, seen) for kind in set(tasks.values())}
     conditions = [(None, levels[0]), *((preset, level) for preset in degradations for level in levels)]
-    rows = []
+    rows: list[dict[str, object]] = []
     for name, path in checkpoints.items():
-        predictor = Predictor(path, **predictor_options)
+        backend, cfg = load_torch(path, device, fast)
         for preset, level in tqdm(conditions, name, unit='condition', disable=None):
-            dataset = degraded_dataset(
-                predictor, data_root, tasks[name], 'test', preset=preset, level=level, seed=seed
+            steps = degrading_pipeline(cfg, preset, level, seed)
+            dataset = ConcealedDataset(
+                str(data_root), tasks[name], 'test', leave_out=left_out[tasks[name]], pipeline=steps
             )
+            inputs = Inputs.of(steps)
+            batch_size = 8 if inputs.size and not inputs.tiled else 1
+            workers = 4 if backend.device.type == 'cuda' else 0
+            loader = DataLoader(dataset, batch_size, num_workers=workers, collate_fn=pseudo_collate)
             condition = dict(degradation=preset or 'clean', level=level if preset else 'none')
-            for set_name, scores in _score(predictor, dataset).items():
+            for set_name, scores in _score(Predictor(backend), loader).items():
                 rows.append(dict(model=name, dataset=set_name, **condition, **scores))
     return rows
 
 
-def degraded_dataset(
-    predictor: Predictor, data_root: str | Path, task: str, split: str, **degradation: Any
-) -> ConcealedDataset:
-    """A split at the model's input size, degraded as a test run would degrade it."""
-    resizing = input_steps(predictor.model.cfg)[:-1]
-    steps = [
+def degrading_pipeline(cfg: Config, preset: str | None, level: str, seed: int) -> list[dict[str, object]]:
+    """Degrades at the model's input size, as a test run does."""
+    degrade = dict(type='Degrade', preset=preset, level=level, seed=seed)
+    return [
         dict(type='LoadImage'),
-        *resizing,
-        dict(type='Degrade', **degradation),
+        *input_steps(cfg.test_pipeline),
+        degrade,
         dict(type='LoadMask'),
         dict(type='PackInputs'),
     ]
-    return ConcealedDataset(str(data_root), task, split, pipeline=steps)
 
 
-def _trained_task(path: Path) -> str:
-    config = read_checkpoint(path)['meta'].get('mmcos', {}).get('config', {})
-    return str((config.get('test_dataloader') or {}).get('dataset', {}).get('task', 'custom'))
+def _check(root: Path, task: str, seen: Sequence[str]) -> list[str]:
+    check_split(root, task, 'test')
+    sets = split_pairs(root, task, 'test')
+    if any(pair.clean for pair in all_pairs(sets)):
+        raise MmcosError(f'{root} holds degraded images with clean counterparts; give clean images alone.')
+    return trained_among(sets, seen)
 
 
-@no_grad()
-def _score(predictor: Predictor, dataset: ConcealedDataset) -> dict[str, dict[str, float]]:
-    same_size = any(step['type'] == 'ResizeInput' for step in predictor.model.cfg.test_pipeline)
-    loader = dict(
-        dataset=dataset,
-        batch_size=8 if same_size else 1,
-        num_workers=4 if predictor.device.type == 'cuda' else 0,
-        sampler=dict(type='DefaultSampler', shuffle=False),
-    )
+def _score(predictor: Predictor, loader: DataLoader) -> Scores:
     evaluator = Evaluator([CODMetric(), RestorationMetric()])
-    for batch in Runner.build_dataloader(loader):
-        evaluator.process(predictor.model.test_step(batch), batch)
-    return by_dataset(evaluator.evaluate(len(dataset)))
+    for batch in loader:
+        evaluator.process(predict_samples(predictor, batch), batch)
+    return by_dataset(evaluator.evaluate(len(loader.sampler)))  # type: ignore[arg-type]

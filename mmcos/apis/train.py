@@ -1,25 +1,45 @@
 """Training."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 from mmengine.config import Config
 
-from mmcos.apis.preparing import build_runner, check_data, skip_pretrained
-from mmcos.errors import MmcosError
-from mmcos.log import is_first_process
+from mmcos.apis.run_config import was_asked
+from mmcos.apis.running import SPLIT_SETTINGS, build_runner, check_data, our_datasets, pairs_of, register
+from mmcos.engine.run_folder import MODEL, locked, resumable_checkpoints
+from mmcos.errors import MmcosError, config_errors
+from mmcos.folders.layouts import remembering
+from mmcos.folders.splits import all_pairs
+from mmcos.log import is_first_process, logger
+from mmcos.settings import Inputs
 
 
 def train(cfg: Config, resume: bool = False) -> Path:
     """Train, or with `resume` go on from the newest checkpoint in the work folder. Returns `model.pth`."""
-    cfg = cfg.copy()
+    cfg, folder = cfg.copy(), Path(cfg.work_dir)
     if not cfg.get('train_dataloader'):
         raise MmcosError('This config is for testing only: it has no train_dataloader.')
-    pairs = check_data(cfg.train_dataloader)
-    from mmcos.engine.run_folder import MODEL, resumable_checkpoints
+    with remembering():
+        check_data(cfg.train_dataloader)
+        register(cfg)
+        with locked(folder) if is_first_process() else nullcontext():
+            _choose_start(cfg, resume)
+            _match_validation(cfg)
+            _announce(cfg)
+            _refuse_mismatch(cfg)
+            _reach_total_batch(cfg)
+            cfg.optim_wrapper.setdefault('constructor', 'GroupedOptimWrapperConstructor')
+            build_runner(cfg).train()
+    return folder / MODEL
 
-    _match_validation(cfg, pairs)
-    _reach_total_batch(cfg)
+
+def _choose_start(cfg: Config, resume: bool) -> None:
+    from mmcos.checkpoints.format import read_checkpoint, record_of
+    from mmcos.checkpoints.migration import inherit
+    from mmcos.checkpoints.pretrained import skip_pretrained
+
     # With `resume` in the config, `load_from` is the checkpoint to resume, as in mmengine.
     if not (cfg.get('resume') and cfg.get('load_from')):
         saved = list(resumable_checkpoints(Path(cfg.work_dir)).values())
@@ -27,32 +47,71 @@ def train(cfg: Config, resume: bool = False) -> Path:
         if cfg.resume:
             cfg.load_from = str(saved[-1])
         elif resume:
-            print(f'Notice: {cfg.work_dir} has no checkpoint to resume, so the run starts anew.')
+            logger.info(f'{cfg.work_dir} has no checkpoint to resume, so the run starts anew.')
     if cfg.get('load_from'):
+        logger.info(f'{"Resuming" if cfg.resume else "Starting from"} {cfg.load_from}.')
         skip_pretrained(cfg.model)
-    runner = build_runner(cfg)
-    runner.train()
-    return Path(cfg.work_dir, MODEL)
+        if '://' not in cfg.load_from:
+            stored = record_of(read_checkpoint(cfg.load_from, whole=False)).get('config', {})
+            inherit(cfg if cfg.resume else cfg.model, stored)
 
 
-def _match_validation(cfg: Config, pairs: int) -> None:
-    """Validate on exactly the slice that training leaves out, or not at all if that is empty."""
-    from mmcos.datasets.concealed import validation_count
-
-    validation = (cfg.get('val_dataloader') or {}).get('dataset', {})
+def _match_validation(cfg: Config) -> None:
+    """Validate on exactly the pairs that training leaves out, or not at all if there are none."""
+    validation, training = (cfg.get('val_dataloader') or {}).get('dataset', {}), cfg.train_dataloader.dataset
     if validation.get('type') != 'ConcealedDataset' or validation.get('split') != 'val':
         return
-    training = cfg.train_dataloader.dataset
     if training.type == 'ConcealedDataset':
         validation.update(
-            {
-                key: training[key]
-                for key in ('data_root', 'task', 'val_fraction', 'val_seed')
-                if key in training
-            }
+            {key: training[key] for key in SPLIT_SETTINGS if key in training and key != 'split'}
         )
-    if validation_count(pairs, validation.get('val_fraction', 0.05)) == 0:
+    if not pairs_of(validation):
         cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
+
+
+def _announce(cfg: Config) -> None:
+    inputs = Inputs.of(cfg.train_dataloader)
+    for dataset in our_datasets(cfg.train_dataloader):
+        pairs = all_pairs(pairs_of(dataset))
+        real = any(pair.clean for pair in pairs)
+        degradation = 'really degraded, with clean counterparts' if real else inputs.name_degradation()
+        logger.info(
+            f'Training on {len(pairs):,} pairs of {dataset.data_root}: {inputs.name_size()}, {degradation}.'
+        )
+    held_out = sum(len(all_pairs(pairs_of(dataset))) for dataset in our_datasets(cfg.get('val_dataloader')))
+    if held_out:
+        logger.info(f'{held_out:,} other pairs choose the best weights.')
+    elif not cfg.get('val_dataloader'):
+        logger.info('No pairs are held out for validation, so the last weights are kept.')
+
+
+def _refuse_mismatch(cfg: Config) -> None:
+    """A model that is tested at another size or degradation than it trains at scores badly, in silence."""
+    training = Inputs.of(cfg.train_dataloader)
+    for name in ('val_dataloader', 'test_dataloader'):
+        pipelines = (f'{loader}.dataset.pipeline' for loader in (name, 'train_dataloader'))
+        if not cfg.get(name) or cfg.get('allow_mismatch') or was_asked(cfg, *pipelines):
+            continue
+        testing = Inputs.of(cfg[name])
+        if testing.size and not training.size:
+            training = training._replace(size=_size_of_a_sample(cfg), tiled=testing.tiled)
+        if (training.size, training.tiled) != (testing.size, testing.tiled):
+            trains, tests = training.name_size(), testing.name_size()
+        elif not testing.degradations <= training.degradations:
+            trains, tests = training.name_degradation(), testing.name_degradation()
+        else:
+            continue
+        raise MmcosError(
+            f'train_dataloader uses {trains}, but {name} uses {tests}. set_data does not reach a pipeline that '
+            'the config defines after it. Make them agree, or set allow_mismatch=True if you mean it.'
+        )
+
+
+def _size_of_a_sample(cfg: Config) -> tuple[int, ...]:
+    from mmseg.registry import DATASETS
+
+    with config_errors('train_dataloader'):
+        return tuple(DATASETS.build(cfg.train_dataloader.dataset)[0]['inputs'].shape[-2:])
 
 
 def _reach_total_batch(cfg: Config) -> None:
@@ -64,7 +123,6 @@ def _reach_total_batch(cfg: Config) -> None:
         share = max(round(total / devices), 1)
         batch = cfg.train_dataloader.batch_size = min(cfg.train_dataloader.batch_size, share)
         steps = cfg.optim_wrapper.accumulative_counts = round(share / batch)
-        if is_first_process():
-            print(
-                f'Each update sees {devices * batch * steps} images: {devices} devices x {batch} x {steps} steps.'
-            )
+        logger.info(
+            f'Each update sees {devices * batch * steps} images: {devices} devices x {batch} x {steps} steps.'
+        )

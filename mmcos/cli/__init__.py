@@ -4,15 +4,17 @@ import argparse
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mmcos import __version__
 from mmcos.errors import MmcosError
 
 COMMANDS = {
-    'train': 'Train a model from a config.',
-    'test': 'Score a checkpoint on the test sets of a config.',
     'predict': 'Segment images, folders and videos.',
+    'models': 'List the built-in models, with their scores and terms.',
+    'train': 'Train a model on a folder of data, or from a config.',
+    'test': 'Score a model on test images.',
+    'calibrate': 'Find the threshold for a rate of false alarms.',
     'export': 'Write a checkpoint as ONNX, and check it.',
     'eval': "Score any method's maps against masks.",
     'compare': 'Compare methods over datasets: tables, curves, intervals and a report.',
@@ -36,17 +38,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments[:1] == [name]:
             module = importlib.import_module(f'mmcos.cli.{name.replace("-", "_")}')
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
-    args = parser.parse_args(arguments)
+            # Intermixed, so that options may stand between an optional argument and a required one.
+            return _run(name, module.run, command.parse_intermixed_args(arguments[1:]))
+    parser.parse_args(arguments)  # prints the help, the version or an error, and exits
+    return 2
+
+
+def _run(name: str, run: Callable[[argparse.Namespace], int | None], args: argparse.Namespace) -> int:
     try:
-        return args.run(args) or 0
+        return run(args) or 0
     except KeyboardInterrupt:
         return 130
     except Exception as error:
         message = _users_message(error)
         if message is None or os.environ.get('MMCOS_DEBUG'):
             raise
-        print(f'mmcos {args.command}: error: {message}', file=sys.stderr)
+        print(f'mmcos {name}: error: {message}', file=sys.stderr)
         return 1
 
 

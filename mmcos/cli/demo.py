@@ -7,7 +7,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmcos.apis.preparing import load_config
+    from mmcos.apis.run_config import load_config
     from mmcos.apis.test import score_table, test
     from mmcos.apis.train import train
     from mmcos.imaging.synthetic import write_camouflage_set

@@ -1,15 +1,21 @@
 import argparse
 
+from mmcos.cli import options
+from mmcos.log import logger
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('checkpoint')
+    parser.add_argument('checkpoint', metavar='MODEL', help="a checkpoint, or a built-in model's name")
     parser.add_argument('file', metavar='FILE.onnx')
+    options.add_imports(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from mmcos.apis.export import export
 
-    print('Exporting and checking; this can take a few minutes.', flush=True)
-    (height, width), difference = export(args.checkpoint, args.file)
+    options.import_modules(args.imports)
+    logger.info('Exporting and checking; this can take a few minutes.')
+    exported = export(args.checkpoint, args.file)
+    height, width = exported.info.size
     print(f'Wrote {args.file}. Its input is uint8 RGB (batch, {height}, {width}, 3).')
-    print(f'onnxruntime is within {difference:.1e} of torch.')
+    print(f'onnxruntime is within {exported.difference:.1e} of torch.')

@@ -1,25 +1,66 @@
 """The arguments that several commands share."""
 
 import argparse
+import gc
 import os
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+import mmcos
+from mmcos.apis.own_modules import import_modules
 from mmcos.errors import MmcosError, config_errors
 
+if TYPE_CHECKING:
+    from mmengine.config import Config
 
-def add_fast(parser: argparse.ArgumentParser) -> None:
+    from mmcos.inference import Predictor
+
+
+def add_imports(parser: argparse.ArgumentParser) -> None:
+    meaning = 'a module or FILE.py that registers parts of your own; may be repeated'
+    parser.add_argument(
+        '--import', dest='imports', action='append', default=[], metavar='MODULE', help=meaning
+    )
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--device', help='cpu, cuda, cuda:N or mps (default: a CUDA GPU if there is one)')
     speed = parser.add_mutually_exclusive_group()
     speed.add_argument('--no-fast', dest='fast', action='store_const', const=False, help='plain fp32')
     speed.add_argument(
         '--compile', dest='fast', action='store_const', const='compile', help='compile, for a long job'
     )
+    add_imports(parser)
+
+
+def add_tile(parser: argparse.ArgumentParser) -> None:
+    meaning = "work in tiles at the photo's own scale, or resize it (default: as the model or recipe does)"
+    parser.add_argument('--tile', action=argparse.BooleanOptionalAction, help=meaning)
+
+
+def add_keep_trained(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--keep-trained', action='store_true', help='also use images that the model was trained on'
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """For the commands that run one model through the predictor."""
+    parser.add_argument(
+        'checkpoint', metavar='MODEL', help="a built-in model's name, a checkpoint or an ONNX file"
+    )
+    parser.add_argument(
+        '--min-area', type=int, default=0, metavar='PX', help='smaller regions are not objects'
+    )
+    add_tile(parser)
+    add_running(parser)
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('config', help="a config file, or a packaged config's name")
     parser.add_argument('--data-root', metavar='DIR', help='the folder of the dataset')
-    parser.add_argument('--work-dir', metavar='DIR', help='where results go (default: work_dirs/CONFIG)')
+    parser.add_argument('--work-dir', metavar='DIR', help='where results go (default: a folder in work_dirs)')
     parser.add_argument('--size', type=positive, metavar='PX', help="the network's input size")
+    add_tile(parser)
     parser.add_argument('--degradation', metavar='PRESET', help='a preset of `mmcos degrade`, or none')
     parser.add_argument('--level', choices=('light', 'medium', 'heavy'), help='of the degradation')
     parser.add_argument(
@@ -27,7 +68,7 @@ def add_config(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('--launcher', choices=('none', 'pytorch', 'slurm', 'mpi'), default='none')
     parser.add_argument('--local-rank', '--local_rank', type=int, default=0, help=argparse.SUPPRESS)
-    add_fast(parser)
+    add_running(parser)
 
 
 def positive(text: str) -> int:
@@ -36,24 +77,49 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def config_from(args: argparse.Namespace) -> Any:
+def model_name(path: Path) -> str:
+    """A run's `model.pth` is known by its folder."""
+    return path.absolute().parent.name if path.name == 'model.pth' else path.stem
+
+
+def predictor_from(args: argparse.Namespace, threshold: float | None = None) -> 'Predictor':
+    # Loading makes millions of objects that all stay, and scanning them would slow a short job.
+    gc.disable()
+    try:
+        import_modules(args.imports)
+        return mmcos.load(args.checkpoint, args.device, fast_from(args), threshold, args.min_area, args.tile)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def fast_from(args: argparse.Namespace) -> bool | str:
+    return True if args.fast is None else args.fast
+
+
+def changes_from(args: argparse.Namespace) -> tuple[dict[str, object], dict[str, object]]:
+    """What the command line changes in a config: its options, and the settings for `set_data`."""
     from mmengine.config import DictAction
 
-    from mmcos.apis.preparing import load_config
-
-    os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     if malformed := [option for option in args.cfg_options if '=' not in option]:
         raise MmcosError(f'--cfg-options takes KEY=VALUE, not {malformed[0]!r}.')
     parsed = argparse.Namespace(options=None)
     with config_errors('--cfg-options'):
         DictAction([], 'options')(None, parsed, args.cfg_options)
-    data = {
-        key: getattr(args, key) for key in ('data_root', 'size', 'degradation', 'level') if getattr(args, key)
-    }
+    names = ('data_root', 'size', 'tile', 'degradation', 'level')
+    data = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     if data.get('degradation') == 'none':
         data['degradation'] = None
-    cfg = load_config(args.config, parsed.options, args.work_dir, **data)
-    cfg.launcher = args.launcher
-    if args.fast is not None:
-        cfg.fast = args.fast
-    return cfg
+    import_modules(args.imports)
+    return parsed.options, data
+
+
+def set_running(cfg: 'Config', args: argparse.Namespace) -> None:
+    os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
+    cfg.update(
+        {
+            name: getattr(args, name)
+            for name in ('launcher', 'fast', 'device')
+            if getattr(args, name) is not None
+        }
+    )

@@ -2,8 +2,9 @@ import argparse
 from pathlib import Path
 
 from mmcos.cli import options
-from mmcos.errors import MmcosError
+from mmcos.cli.naming import name_paths
 from mmcos.folders.benchmarks import TASKS
+from mmcos.folders.outputs import Results
 from mmcos.imaging.degradations import LEVELS, PRESETS
 from mmcos.scoring.measures import MEASURES
 
@@ -17,36 +18,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--levels', nargs='+', choices=LEVELS, default=LEVELS)
     parser.add_argument('--measure', choices=MEASURES, default='s_measure', help='to plot; the CSV holds all')
     parser.add_argument('--seed', type=int, default=0, help='of the degradations')
-    parser.add_argument('--device')
-    options.add_fast(parser)
+    options.add_keep_trained(parser)
+    options.add_running(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from mmcos.apis.robustness import robustness
-    from mmcos.reports.severity import write_robustness
+    from mmcos.reports.severity import ROBUSTNESS_FILES, write_robustness
 
-    checkpoints = dict(map(_named, args.checkpoints))
-    if len(checkpoints) < len(args.checkpoints):
-        raise MmcosError('Two checkpoints have the same name; give them as NAME=CHECKPOINT.')
-    fast = True if args.fast is None else args.fast
-    rows = robustness(
-        checkpoints,
-        args.data_root,
-        args.degradations,
-        args.levels,
-        args.task,
-        args.seed,
-        device=args.device,
-        fast=fast,
-    )
+    checkpoints, root = name_paths(args.checkpoints, options.model_name), Path(args.data_root)
+    results = Results(args.out, dict.fromkeys(args.out / name for name in ROBUSTNESS_FILES), [root])
+    options.import_modules(args.imports)
+    conditions = args.degradations, args.levels, args.task, args.seed
+    rows = robustness(checkpoints, root, *conditions, args.keep_trained, args.device, options.fast_from(args))
     written = write_robustness(rows, args.out, args.measure)
+    for path in written:
+        results.record(path)
     print(*(path.read_text(encoding='utf-8') for path in written if path.suffix == '.md'))
     print('Wrote', ', '.join(map(str, written)))
-
-
-def _named(argument: str) -> tuple[str, Path]:
-    path = Path(argument)
-    if '=' in argument and not path.exists():
-        name, _, file = argument.partition('=')
-        return name, Path(file)
-    return path.absolute().parent.name if path.name == 'model.pth' else path.stem, path

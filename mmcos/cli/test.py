@@ -2,34 +2,47 @@ import argparse
 from pathlib import Path
 
 from mmcos.cli import options
+from mmcos.errors import MmcosError
 from mmcos.log import is_first_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add('config', nargs='?', help="a config file or a packaged config's name (default: the checkpoint's own)")
+    add('checkpoint', help="a checkpoint, or a built-in model's name")
     options.add_config(parser)
-    parser.add_argument('checkpoint')
-    parser.add_argument('--out', metavar='DIR', help='write the maps, as DIR/DATASET/NAME.png')
-    parser.add_argument(
-        '--show-dir', metavar='DIR', help="draw input, restored image, each stage's mask and truth"
-    )
-    parser.add_argument('--show', action='store_true', help='show those pictures in a window')
-    parser.add_argument(
-        '--wait-time', type=float, default=2, metavar='SECONDS', help='between pictures shown'
-    )
-    parser.add_argument('--tta', action='store_true', help='average over flips and scales')
+    add('--out', metavar='DIR', help='write the maps, as DIR/DATASET/NAME.png')
+    add('--show-dir', metavar='DIR', help="draw input, restored image, each stage's maps and truth")
+    add('--show', action='store_true', help='show those pictures in a window')
+    add('--wait-time', type=float, default=2, metavar='SECONDS', help='between pictures shown')
+    add('--tta', action='store_true', help='average over flips and scales')
+    options.add_keep_trained(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmcos.apis.run_config import adjust, load_config
     from mmcos.apis.test import score_table, test
 
-    cfg = options.config_from(args)
+    changes, data = options.changes_from(args)
+    if args.config:
+        cfg = load_config(args.config, changes, args.work_dir, **data)
+    elif args.data_root:
+        from mmcos.apis.as_trained import own_config
+
+        cfg = adjust(own_config(args.checkpoint), changes, **data)
+        cfg.work_dir = args.work_dir or str(Path('work_dirs', options.model_name(Path(args.checkpoint))))
+    else:
+        raise MmcosError(
+            'Give the data as `mmcos test CHECKPOINT --data-root DIR`, or a config before the checkpoint.'
+        )
+    options.set_running(cfg, args)
     if args.show:
         cfg.default_hooks.visualization = dict(
             type='PictureHook', draw=True, show=True, wait_time=args.wait_time
         )
-    scores = test(cfg, args.checkpoint, args.out, args.show_dir, args.tta)
+    scores = test(cfg, args.checkpoint, args.out, args.show_dir, args.tta, args.keep_trained)
     if is_first_process():
-        print(f'\n{score_table(scores)}\nAll measures are in {Path(cfg.work_dir, "metrics.json")}.')
+        print(f'{score_table(scores)}\nAll measures are in {Path(cfg.work_dir, "metrics.json")}.')
         for kind, folder in (('maps', args.out), ('pictures', args.show_dir)):
             if folder:
                 print(f'The {kind} are in {folder}.')

@@ -1,28 +1,63 @@
 import argparse
+from pathlib import Path
 
 from mmcos.cli import options
+from mmcos.errors import MmcosError
 from mmcos.log import is_first_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        'config',
+        nargs='?',
+        help="a config file or a packaged config's name (default: one that suits --data-root)",
+    )
     options.add_config(parser)
-    parser.add_argument(
-        '--resume', action='store_true', help='go on from the newest checkpoint in the work folder'
+    add('--load-from', metavar='MODEL', help="start from a checkpoint's or a built-in model's weights")
+    add('--resume', action='store_true', help='go on from the newest checkpoint in the work folder')
+    seeds = parser.add_mutually_exclusive_group()
+    seeds.add_argument('--seed', type=int, metavar='N', help='default: 0')
+    seeds.add_argument(
+        '--seeds', type=int, nargs='+', metavar='N', help='train and test each, in seed_N of the work folder'
     )
-    parser.add_argument(
-        '--amp', action='store_true', help="mmengine's fp16 training on a GPU; bf16 on a CPU that has it"
-    )
+    add('--amp', action='store_true', help="mmengine's fp16 training, on a GPU, in place of the fast path")
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmcos.apis.recipes import choose_recipe
+    from mmcos.apis.run_config import load_config
     from mmcos.apis.train import train
+    from mmcos.folders.layouts import remembering
 
-    cfg = options.config_from(args)
-    if args.amp:
-        import torch
+    if not (args.config or args.data_root):
+        raise MmcosError('Give --data-root DIR, a config, or both.')
+    changes, data = options.changes_from(args)
+    changes.update(
+        {
+            key: value
+            for key, value in (('load_from', args.load_from), ('randomness.seed', args.seed))
+            if value is not None
+        }
+    )
+    with remembering():
+        if args.config:
+            cfg = load_config(args.config, changes, args.work_dir, **data)
+        else:
+            cfg = choose_recipe(Path(args.data_root), changes, args.work_dir, args.device, **data)
+        options.set_running(cfg, args)
+        if args.amp:
+            from mmcos.nn.fast import choose_device
 
-        if torch.cuda.is_available():
-            cfg.optim_wrapper.update(type='AmpOptimWrapper', loss_scale='dynamic')
-    model = train(cfg, args.resume)
+            if choose_device(cfg.get('device')).type == 'cuda':
+                cfg.optim_wrapper.update(type='AmpOptimWrapper', loss_scale='dynamic')
+        if args.seeds:
+            from mmcos.apis.seeds import train_seeds
+            from mmcos.apis.test import score_table
+
+            table = score_table(train_seeds(cfg, args.seeds))
+            result = f'{table}\nThe runs are in {cfg.work_dir}, which `mmcos compare` takes as one method.'
+        else:
+            result = f'The model is {train(cfg, args.resume)}. See the curves with: tensorboard --logdir {cfg.work_dir}'
     if is_first_process():
-        print(f'The model is {model}. See the curves with: tensorboard --logdir {cfg.work_dir}')
+        print(result)

@@ -1,6 +1,6 @@
 """The transforms that begin and end a pipeline. Images are BGR inside one, as in mmseg."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -58,7 +58,7 @@ class PackInputs(PackSegInputs):
 
     def __init__(self, extra_meta_keys: Sequence[str] = ()) -> None:
         super().__init__()
-        self.meta_keys: Sequence[str] = (*self.meta_keys, 'dataset_name', 'name', *extra_meta_keys)
+        self.meta_keys: Sequence[str] = (*self.meta_keys, 'dataset_name', 'name', 'tile', *extra_meta_keys)
 
     def transform(self, results: Sample) -> Sample:
         separate_clean(results)
@@ -67,6 +67,15 @@ class PackInputs(PackSegInputs):
             rgb = np.stack(cv2.split(results['clean'])[::-1])
             packed['data_samples'].gt_clean = PixelData(data=torch.from_numpy(rgb))
         return packed
+
+
+def on_each_image(change: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
+    """Change an image and, if one is stacked on it, its clean counterpart."""
+    return (
+        np.dstack([change(half) for half in np.dsplit(image, 2)])
+        if image.shape[2:] == (6,)
+        else change(image)
+    )
 
 
 def separate_clean(results: Sample) -> bool:

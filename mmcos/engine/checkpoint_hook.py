@@ -1,7 +1,7 @@
 """Saving so that no kill, full disk or new run loses a checkpoint."""
 
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from mmengine import dist
 from mmengine.hooks import Hook
@@ -9,12 +9,24 @@ from mmengine.runner import EpochBasedTrainLoop, Runner
 from mmengine.runner.checkpoint import weights_to_cpu
 from mmseg.registry import HOOKS
 
-from mmcos.engine import checkpoints, run_folder
+from mmcos.checkpoints.fit import check_fit, non_finite
+from mmcos.checkpoints.format import (
+    Checkpoint,
+    Meta,
+    Record,
+    describe,
+    read_checkpoint,
+    record_of,
+    write_checkpoint,
+)
+from mmcos.engine import run_folder
+from mmcos.engine.resuming import digest_of, images_of, prepare_resume
 from mmcos.engine.runner import bare_model, is_training
-from mmcos.errors import MmcosError
+from mmcos.engine.step import TrainingStep
+from mmcos.errors import MmcosError, name_some
 from mmcos.files import atomic_path
+from mmcos.log import logger
 from mmcos.scoring.labels import LABELS
-from mmcos.settings import typed_parts
 
 
 @HOOKS.register_module()
@@ -45,29 +57,17 @@ class SafeCheckpointHook(Hook):
         errors = tuple(key for key, label in LABELS.items() if label.lower_is_better)
         self.sign = -1 if rule == 'less' or (rule is None and str(save_best).endswith(errors)) else 1
         self.best: float | None = None
+        self.earlier_images: list[str] = []
 
-    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        # mmengine would run this entry as Python.
-        checkpoint.get('meta', {}).pop('config', None)
+    def after_load_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
+        cast(dict, checkpoint.get('meta', {})).pop('config', None)  # mmengine would run this entry as Python
         source = runner._load_from or f'The last checkpoint in {runner.work_dir}'
         resuming = is_training(runner) and runner._resume
-        model = bare_model(runner)
-        weights = checkpoint.get('state_dict', checkpoint)
-        checkpoints.check_fit(model, weights, source, warm_start=is_training(runner) and not resuming)
-        stored = checkpoint.get('meta', {}).get('mmcos', {}).get('config', {})
-        trained_at, now = (_input_sizes(config) for config in (stored, runner.cfg))
-        if trained_at and now and trained_at != now:
-            runner.logger.warning(
-                f'{source} was trained at {trained_at} px, but this run is at {now}; see --size.'
-            )
         if resuming:
-            if 'message_hub' not in checkpoint:
-                raise MmcosError(
-                    f'{source} holds no training state; start from it with load_from, without --resume.'
-                )
-            for name, gradient in checkpoint.get('gradients', {}).items():
-                parameter = model.get_parameter(name)
-                parameter.grad = parameter.detach().clone().copy_(gradient)
+            prepare_resume(runner, checkpoint, source)
+        weights = checkpoint.get('state_dict', cast(dict, checkpoint))
+        check_fit(bare_model(runner), weights, source, warm_start=is_training(runner) and not resuming)
+        self.earlier_images = record_of(checkpoint).get('trained_on', [])
 
     def before_train(self, runner: Runner) -> None:
         self.folder = Path(runner.work_dir)
@@ -77,15 +77,21 @@ class SafeCheckpointHook(Hook):
         )
         dist.barrier()  # every rank has read what it loads
         if dist.is_main_process():
+            training, validation = (
+                runner.train_dataloader.dataset,
+                runner.val_loop and runner.val_dataloader.dataset,
+            )
+            self.record = describe(runner.cfg) | Record(
+                trained_on=sorted({*self.earlier_images, *images_of(training)}),
+                validated_on=sorted(set(images_of(validation))),
+                data=digest_of(training),
+            )
             if not continues and (earlier := run_folder.set_aside_earlier_run(self.folder)):
-                runner.logger.warning(
-                    f'This is a new run. The checkpoints that were here are now in {earlier}'
-                )
+                logger.warning(f'This is a new run. The checkpoints that were here are now in {earlier}.')
             if (self.folder / run_folder.MODEL).exists():
-                scores = checkpoints.read_checkpoint(self.folder / run_folder.MODEL)['meta'].get(
-                    'validation', {}
+                self.best = self.score(
+                    read_checkpoint(self.folder / run_folder.MODEL)['meta'].get('validation', {})
                 )
-                self.best = scores.get(self.save_best)
         if runner.iter > 0 and runner.val_loop is not None:
             # The run may have stopped between this checkpoint and its validation.
             loop = runner.train_loop
@@ -94,7 +100,7 @@ class SafeCheckpointHook(Hook):
                 runner.val_loop.run()
 
     def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+        self, runner: Runner, batch_idx: int, data_batch: object = None, outputs: object = None
     ) -> None:
         if not self.by_epoch and (
             self.every_n_train_iters(runner, self.interval) or self.is_last_train_iter(runner)
@@ -108,12 +114,12 @@ class SafeCheckpointHook(Hook):
     def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
         if not (metrics and self.save_best and is_training(runner) and dist.is_main_process()):
             return
-        score = metrics.get(self.save_best)
-        if score is None:
-            runner.logger.warning(
-                f'Validation gave no {self.save_best}, so it cannot choose {run_folder.MODEL}.'
+        if (score := self.score(metrics)) is None:
+            raise MmcosError(
+                f'Validation gives no {self.save_best} to choose {run_folder.MODEL} by. '
+                f'Set default_hooks.checkpoint.save_best to one of {name_some(metrics, 8)}, or to None.'
             )
-        elif self.best is None or self.sign * score >= self.sign * self.best:
+        if self.best is None or self.sign * score >= self.sign * self.best:
             self.best = score
             self._save_model(runner, metrics)
 
@@ -121,11 +127,15 @@ class SafeCheckpointHook(Hook):
         if self.best is None and dist.is_main_process():
             self._save_model(runner, {})
 
+    def score(self, metrics: dict[str, float]) -> float | None:
+        """Where validation has images with no object, `CODMetric` also gives the mean that counts them."""
+        return metrics.get(f'{self.save_best}_all', metrics.get(str(self.save_best)))
+
     def _save_model(self, runner: Runner, scores: dict[str, float]) -> None:
         checkpoint = self._assemble(runner, runner.epoch, runner.iter)
-        meta = {**checkpoint['meta'], 'validation': {key: float(value) for key, value in scores.items()}}
-        checkpoints.write_checkpoint(
-            dict(meta=meta, state_dict=checkpoint['state_dict']), self.folder / run_folder.MODEL
+        meta = checkpoint['meta'] | Meta(validation={key: float(value) for key, value in scores.items()})
+        write_checkpoint(
+            Checkpoint(meta=meta, state_dict=checkpoint['state_dict']), self.folder / run_folder.MODEL
         )
 
     def _save_resumable(self, runner: Runner, epoch: int, step: int) -> None:
@@ -138,12 +148,14 @@ class SafeCheckpointHook(Hook):
         pending = {name: gradient for name, gradient in pending.items() if gradient.any()}
         history = runner.message_hub.state_dict()
         history['runtime_info'].pop('cfg', None)  # Python text, which some readers would run
-        state = dict(message_hub=history, optimizer=runner.optim_wrapper.state_dict(), gradients=pending)
+        state = Checkpoint(
+            message_hub=history, optimizer=runner.optim_wrapper.state_dict(), gradients=pending
+        )
         if runner.param_schedulers is not None:
             state['param_schedulers'] = [scheduler.state_dict() for scheduler in runner.param_schedulers]
         unit, count = ('epoch', epoch) if self.by_epoch else ('iter', step)
         path = self.folder / f'{unit}_{count}.pth'
-        checkpoints.write_checkpoint({**self._assemble(runner, epoch, step), **state}, path)
+        write_checkpoint(self._assemble(runner, epoch, step) | state, path)
         with atomic_path(self.folder / run_folder.POINTER) as partial:
             partial.write_text(str(path))
         if self.max_keep_ckpts > 0:
@@ -151,22 +163,19 @@ class SafeCheckpointHook(Hook):
             for stale in older[: -self.max_keep_ckpts]:
                 stale.unlink()
 
-    def _assemble(self, runner: Runner, epoch: int, step: int) -> dict[str, Any]:
+    def _assemble(self, runner: Runner, epoch: int, step: int) -> Checkpoint:
+        if isinstance(training_step := runner.model.train_step, TrainingStep):
+            training_step.catch_up()
         weights = weights_to_cpu(bare_model(runner).state_dict())
-        if name := checkpoints.non_finite(weights):
+        if name := non_finite(weights):
             raise MmcosError(f'The weights {name} are not finite after step {step}, and were not saved.')
-        meta = dict(
+        meta = Meta(
             epoch=epoch,
             iter=step,
             seed=runner.seed,
             dataset_meta=runner.train_dataloader.dataset.metainfo,
-            mmcos=checkpoints.describe(runner.cfg),
+            mmcos=self.record,
         )
-        checkpoint = dict(meta=meta, state_dict=weights)
+        checkpoint = Checkpoint(meta=meta, state_dict=weights)
         runner.call_hook('before_save_checkpoint', checkpoint=checkpoint)  # EMAHook swaps its weights in
         return checkpoint
-
-
-def _input_sizes(config: Any) -> str:
-    parts = typed_parts(config.get('test_dataloader'))
-    return ', '.join(' x '.join(map(str, part['size'])) for part in parts if part['type'] == 'ResizeInput')

@@ -1,8 +1,8 @@
 """A loop by steps that resumes at once."""
 
 from itertools import chain, repeat
-from typing import Any
 
+from mmengine.config import ConfigDict
 from mmengine.runner import IterBasedTrainLoop, Runner
 from mmseg.registry import LOOPS
 
@@ -14,7 +14,7 @@ from mmcos.errors import MmcosError
 class StepTrainLoop(IterBasedTrainLoop):
     """`IterBasedTrainLoop` decodes all the data that a resumed run skips. This one jumps past it."""
 
-    def __init__(self, runner: Runner, dataloader: Any, **kwargs: Any) -> None:
+    def __init__(self, runner: Runner, dataloader: ConfigDict, **kwargs: object) -> None:
         dataloader = runner.build_dataloader(dataloader, seed=runner.seed)
         if not isinstance(dataloader.sampler, SeededSampler):
             raise MmcosError("StepTrainLoop needs train_dataloader.sampler=dict(type='SeededSampler').")
@@ -22,7 +22,7 @@ class StepTrainLoop(IterBasedTrainLoop):
         dataloader.sampler.span = range(0)
         super().__init__(runner, dataloader, **kwargs)
 
-    def run(self) -> Any:
+    def run(self) -> object:
         batch = self.dataloader.batch_size
         self.dataloader.sampler.span = range(self.iter * batch, self.max_iters * batch)
         self.dataloader_iterator = chain(repeat(None, self.iter), self.dataloader)

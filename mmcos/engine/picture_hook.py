@@ -1,68 +1,79 @@
 """Drawing what a model sees and makes."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
+from mmseg.structures import SegDataSample
+from torch import Tensor
 
 from mmcos.engine.runner import bare_model
+from mmcos.evaluation.metrics import map_path
+from mmcos.imaging.resizing import resize_photo
 from mmcos.imaging.writing import write_image
-from mmcos.probability import foreground_probability, to_bytes
+from mmcos.inference.prediction import to_bytes
+from mmcos.models.samples import foreground_probability
 
 _PANEL_HEIGHT = 192
+_MAX_HEIGHT = 1024
 _CAPTION_HEIGHT = 24
 
 
 @HOOKS.register_module()
 class PictureHook(Hook):
-    """With `draw`, writes a strip for each test image: input, restored image, each stage's mask, truth.
+    """With `draw`, writes a strip for each test image: input, restored image, each stage's maps, truth.
 
     The strips go to the visualiser's `save_dir`, which `--show-dir` sets, as `DATASET/NAME.png`.
     """
 
     def __init__(self, draw: bool = False, show: bool = False, wait_time: float = 2) -> None:
         self.draw, self.show, self.wait_time = draw, show, wait_time
+        self.record: Callable[[Path], None] = lambda path: None  # told of each picture that is written
 
-    def before_test(self, runner: Runner) -> None:
+    def before_run(self, runner: Runner) -> None:
         if self.draw:
             bare_model(runner).test_cfg['stages'] = True
 
     def after_test_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+        self, runner: Runner, batch_idx: int, data_batch: dict[str, list], outputs: Sequence[SegDataSample]
     ) -> None:
         if not self.draw:
             return
         inputs = data_batch['inputs']
         folder = Path(runner.cfg.visualizer.get('save_dir') or Path(runner.log_dir, 'pictures'))
         for bgr, sample in zip(inputs[0] if isinstance(inputs[0], list | tuple) else inputs, outputs):
-            panels = {'input': to_bytes(bgr.flip(0) / 255)}
+            panels = {'input': bgr.flip(0) / 255}
             if 'restored' in sample:
-                panels['restored'] = to_bytes(sample.restored.data)
-            if 'stage_masks' in sample:
-                panels.update(
-                    {f'stage {k}': to_bytes(mask) for k, mask in enumerate(sample.stage_masks.data, 1)}
-                )
-            else:
-                panels['prediction'] = to_bytes(foreground_probability(sample.seg_logits.data))
-            panels['truth'] = to_bytes((sample.gt_sem_seg.data[0] == 1).float())
-            name = sample.get('name') or Path(sample.img_path).stem
-            strip = _strip(panels)
-            write_image(folder / sample.get('dataset_name', 'test') / f'{name}.png', strip)
+                panels['restored'] = sample.restored.data
+            if 'stage_masks' not in sample:
+                panels['prediction'] = foreground_probability(sample.seg_logits.data)[None]
+            for key, caption, channels in (
+                ('stage_masks', 'stage', 1),
+                ('stage_backgrounds', 'background', 3),
+            ):
+                for k, maps in enumerate(sample.get(key).data.split(channels) if key in sample else (), 1):
+                    panels[f'{caption} {k}'] = maps
+            panels['truth'] = sample.gt_sem_seg.data == 1
+            strip, path = _strip(panels), map_path(folder, sample.metainfo)
+            write_image(path, strip)
+            self.record(path)
             if self.show:
-                runner.visualizer.show(strip, win_name=name, wait_time=self.wait_time)
+                runner.visualizer.show(strip, win_name=path.stem, wait_time=self.wait_time)
 
 
-def _strip(panels: dict[str, np.ndarray]) -> np.ndarray:
-    height, width = panels['truth'].shape
-    side = max(_PANEL_HEIGHT, len(panels['input']))
-    size = (max(round(side * width / height), 1), side)
+def _strip(panels: dict[str, Tensor]) -> np.ndarray:
+    """From maps (C,H,W) in [0,1]."""
+    height, width = panels['truth'].shape[1:]
+    side = min(max(_PANEL_HEIGHT, panels['input'].shape[1]), _MAX_HEIGHT)
+    size = (side, max(round(side * width / height), 1))
     columns = []
-    for caption, pixels in panels.items():
-        pixels = cv2.resize(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3), size)
+    for caption, maps in panels.items():
+        pixels = to_bytes(maps.float().permute(1, 2, 0).cpu().numpy())
+        pixels = resize_photo(pixels if pixels.shape[2] == 3 else np.dstack([pixels] * 3), size)
         column = np.pad(pixels, ((_CAPTION_HEIGHT, 2), (2, 2), (0, 0)), constant_values=255)
         cv2.putText(column, caption, (4, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
         columns.append(column)

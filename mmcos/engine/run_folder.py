@@ -3,11 +3,34 @@
 import re
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mmcos.errors import MmcosError
 
 MODEL = 'model.pth'
 POINTER = 'last_checkpoint'  # where mmengine's own `--resume` looks
 _RESUMABLE = re.compile(r'(?:epoch|iter)_(\d+)\.pth')
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out. The system drops the lock when this process ends, however it ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / '.mmcos-lock', timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise MmcosError(
+            f'Another run is training in {folder}. Wait for it, or give this one its own --work-dir.'
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def resumable_checkpoints(folder: Path) -> dict[int, Path]:

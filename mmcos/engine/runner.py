@@ -1,38 +1,41 @@
-"""mmengine's Runner, with safe loading, CPU processes and a short log."""
+"""mmengine's Runner, with safe loading, a choice of device, processes without DDP, and a quiet console."""
 
 import itertools
+import logging
 import os
-from typing import Any
+import sys
+from contextlib import suppress
+from pathlib import Path
 
+import mmengine.device.utils
 import torch
-from mmengine.config import Config
-from mmengine.dist import is_distributed
-from mmengine.model import BaseTTAModel, MMDistributedDataParallel, is_model_wrapper, revert_sync_batchnorm
+from mmengine import dist
+from mmengine.config import Config, ConfigDict
+from mmengine.model import BaseTTAModel, convert_sync_batchnorm, is_model_wrapper, revert_sync_batchnorm
 from mmengine.runner import BaseLoop, Runner
-from mmengine.runner.checkpoint import _load_checkpoint_to_model
+from mmseg.models import BaseSegmentor
 from mmseg.registry import RUNNERS
 from torch import nn
 
-from mmcos.engine.checkpoints import read_checkpoint
-from mmcos.engine.fast import FastPath
-from mmcos.engine.pretrained import initialise
-from mmcos.errors import config_errors
+from mmcos.checkpoints.fit import load_weights
+from mmcos.checkpoints.format import Checkpoint, read_checkpoint
+from mmcos.checkpoints.pretrained import initialise
+from mmcos.datasets.batching import stacked_collate
+from mmcos.errors import MmcosError, config_errors
+from mmcos.models import Segmentor, on_tensors
+from mmcos.models.data_preprocessor import only_normalises
+from mmcos.nn.fast import choose_device
 
 _RUNS = itertools.count()
+# Warnings of mmengine's that ask nothing of a user.
 _NOISE = (
-    'Distributed training is not used',
-    'Hooks will be executed',
-    'paramwise_options',
-    'Image shapes are different',
-    'Advance dataloader',
-    'Exp name',
-    'The prefix is not set',
-    '"FileClient" will be',
-    '"HardDiskBackend" is',
+    *('Advance dataloader', 'The prefix is not set', '"FileClient" will be', '"HardDiskBackend" is'),
+    *('is skipped since its requires_grad', 'Resumed iteration number', 'Gradient accumulative may'),
+    *('No pre-trained weights', 'init_weights of'),
 )
 
 
-def bare_model(runner: Runner) -> Any:
+def bare_model(runner: Runner) -> BaseSegmentor:
     """The segmentor, inside any DDP and test-time wrappers."""
     model = runner.model.module if is_model_wrapper(runner.model) else runner.model
     return model.module if isinstance(model, BaseTTAModel) else model
@@ -45,7 +48,6 @@ def is_training(runner: Runner) -> bool:
 @RUNNERS.register_module()
 class CosRunner(Runner):
     # These are built only once the run starts.
-    build_train_loop = config_errors('train_cfg or train_dataloader')(Runner.build_train_loop)
     build_val_loop = config_errors('validation')(Runner.build_val_loop)
     build_test_loop = config_errors('test_dataloader or test_evaluator')(Runner.build_test_loop)
     build_optim_wrapper = config_errors('optim_wrapper')(Runner.build_optim_wrapper)
@@ -54,7 +56,7 @@ class CosRunner(Runner):
     register_hooks = config_errors('hooks')(Runner.register_hooks)
 
     @classmethod
-    def from_cfg(cls, cfg: Config) -> Any:
+    def from_cfg(cls, cfg: Config) -> 'CosRunner':
         # Loggers and visualisers are singletons by name, so a second run would write into the first's folder.
         cfg = cfg.copy()
         cfg.experiment_name = f'{cfg.get("experiment_name", "mmcos")}_{next(_RUNS)}'
@@ -62,13 +64,41 @@ class CosRunner(Runner):
             cfg.visualizer = {key: value for key, value in cfg.visualizer.items() if key != 'name'}
         return super().from_cfg(cfg)
 
-    def build_logger(self, *args: Any, **kwargs: Any) -> Any:
+    def setup_env(self, env_cfg: ConfigDict) -> None:
+        self.device = choose_device(self.cfg.get('device'))
+        mmengine.device.utils.DEVICE = self.device.type  # left to itself, it picks Apple's mps
+        if self.device.type == 'cuda' and self.device.index is not None:
+            if self.distributed:
+                raise MmcosError(
+                    'Each process takes its own GPU; choose them with CUDA_VISIBLE_DEVICES, not --device.'
+                )
+            torch.cuda.set_device(self.device)
+        if self.launcher == 'pytorch' and self.device.type != 'cuda' and not dist.is_distributed():
+            torch.distributed.init_process_group('gloo')
+        start_method = dict(mp_start_method='fork' if sys.platform == 'linux' else 'spawn')
+        super().setup_env({**env_cfg, 'mp_cfg': {**start_method, **env_cfg.get('mp_cfg', {})}})
+        names = [self._new_dated_folder() if self.rank == 0 else '']
+        dist.broadcast_object_list(names)
+        self._timestamp: str = names[0]
+
+    def _new_dated_folder(self) -> str:
+        """Two runs may start within one second."""
+        for number in itertools.count(1):
+            name = self._timestamp + (f'_{number}' if number > 1 else '')
+            with suppress(FileExistsError):
+                Path(self.work_dir, name).mkdir()
+                break
+        return name
+
+    def build_logger(self, *args: object, **kwargs: object) -> logging.Logger:
         logger = super().build_logger(*args, **kwargs)
-        # These go to the log file alone.
-        logger.handlers[0].addFilter(lambda record: not str(record.msg).startswith(_NOISE))
+        if not os.environ.get('MMCOS_DEBUG'):  # the log file keeps every line
+            console = logger.handlers[0]
+            console.setLevel(max(console.level, logging.WARNING))
+            console.addFilter(lambda record: not any(words in str(record.msg) for words in _NOISE))
         return logger
 
-    def _log_env(self, env_cfg: dict[str, Any]) -> None:
+    def _log_env(self, env_cfg: ConfigDict) -> None:
         # The stock report starts compilers, and prints the config that is saved beside the log.
         self.logger.info(f'torch {torch.__version__}, {self.world_size} processes, seed {self.seed}')
 
@@ -77,23 +107,24 @@ class CosRunner(Runner):
         if self.rank == 0:
             self.cfg.dump(os.path.join(self.log_dir, 'config.py'))
 
-    def setup_env(self, env_cfg: dict[str, Any]) -> None:
-        if self.launcher == 'pytorch' and not torch.cuda.is_available() and not is_distributed():
-            torch.distributed.init_process_group('gloo')
-        super().setup_env(env_cfg)
+    def wrap_model(self, model_wrapper_cfg: ConfigDict | None, model: nn.Module) -> nn.Module:
+        """The training step exchanges the gradients itself, so several processes need no DDP."""
+        model = model.to(self.device)
+        if self.world_size == 1 or self.device.type != 'cuda':
+            return revert_sync_batchnorm(model)
+        return convert_sync_batchnorm(model, self.cfg.sync_bn) if self.cfg.get('sync_bn') else model
 
-    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> Any:
-        # DDP lays out its gradient buckets as the weights are laid out now.
-        if self.distributed:
-            FastPath.choose(
-                self.cfg.get('fast', True), 'cuda' if torch.cuda.is_available() else 'cpu'
-            ).lay_out(model)
-        if self.distributed and not torch.cuda.is_available() and model_wrapper_cfg is None:
-            unused = self.cfg.get('find_unused_parameters', False)
-            return MMDistributedDataParallel(
-                module=revert_sync_batchnorm(model), broadcast_buffers=False, find_unused_parameters=unused
-            )
-        return super().wrap_model(model_wrapper_cfg, model)
+    @config_errors('train_cfg or train_dataloader')
+    def build_train_loop(self, loop: BaseLoop | ConfigDict) -> BaseLoop:
+        model = on_tensors(self.model)
+        if (
+            isinstance(model, Segmentor)
+            and not model.needs_samples
+            and only_normalises(model.data_preprocessor)
+        ):
+            defaults = dict(collate_fn=stacked_collate, pin_memory=self.device.type == 'cuda')
+            self._train_dataloader: dict[str, object] = {**defaults, **self._train_dataloader}
+        return super().build_train_loop(loop)
 
     def _init_model_weights(self) -> None:
         initialise(bare_model(self))
@@ -103,15 +134,14 @@ class CosRunner(Runner):
                 torch.distributed.broadcast(shared, 0)
                 tensor.copy_(shared)
 
-    def load_checkpoint(self, filename: str, map_location: Any = 'cpu', **_: Any) -> dict[str, Any]:
+    def load_checkpoint(self, filename: str, map_location: object = 'cpu', **_: object) -> Checkpoint:
         if '://' in str(filename):
             return super().load_checkpoint(filename, map_location)
-        checkpoint = read_checkpoint(os.path.expanduser(filename))
+        checkpoint = read_checkpoint(filename)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        model = bare_model(self)
-        # What a warm start leaves new is expected, and would otherwise be listed key by key.
-        new = {key: value for key, value in model.state_dict().items() if key.startswith('unfolding.')}
-        _load_checkpoint_to_model(model, {**new, **checkpoint['state_dict']})
+        load_weights(
+            bare_model(self), checkpoint['state_dict'], filename, is_training(self) and not self._resume
+        )
         self._has_loaded = True
         self.logger.info(f'Loaded {filename}')
         return checkpoint

@@ -1,9 +1,9 @@
 """Metrics that report each dataset of a test run apart, as `DATASET/metric`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 from mmengine.evaluator import BaseMetric, Evaluator
@@ -11,13 +11,22 @@ from mmseg.registry import EVALUATOR, METRICS
 
 from mmcos.errors import MmcosError
 from mmcos.imaging.writing import write_image
-from mmcos.probability import foreground_probability, to_bytes
-from mmcos.scoring.measures import score_image
+from mmcos.inference.prediction import to_bytes
+from mmcos.models.samples import foreground_probability
+from mmcos.scoring.measures import ImageScore, score_image
 from mmcos.scoring.restoration import psnr, ssim
 from mmcos.scoring.summary import ScoreTotals
 
+Record = TypeVar('Record')
 
-class _PerDatasetMetric(BaseMetric):
+
+def map_path(folder: str | Path, sample: Mapping[str, str]) -> Path:
+    """Where a test run puts the map or the picture of a sample."""
+    name = sample.get('name') or Path(sample['img_path']).stem
+    return Path(folder, sample.get('dataset_name', 'test'), f'{name}.png')
+
+
+class _PerDatasetMetric(BaseMetric, Generic[Record]):
     """Appends exactly one record per image, or distributed runs would keep their padding."""
 
     default_prefix = ''
@@ -26,21 +35,23 @@ class _PerDatasetMetric(BaseMetric):
         # 'gpu' gathers through the process group on any device; 'cpu' needs a folder that all nodes share.
         super().__init__(collect_device='gpu', prefix=prefix)
 
-    def compute_metrics(self, results: list[tuple[str, Any]]) -> dict[str, float]:
+    def compute_metrics(self, results: list[tuple[str, Record | None]]) -> dict[str, float]:
         records = defaultdict(list)
         for dataset, record in results:
             if record is not None:
                 records[dataset].append(record)
         return {
-            f'{name}/{key}': value for name in records for key, value in self.summarise(records[name]).items()
+            f'{name}/{key}': value
+            for name in records
+            for key, value in self.summarise(name, records[name]).items()
         }
 
-    def summarise(self, records: list[Any]) -> dict[str, float]:
+    def summarise(self, dataset: str, records: list[Record]) -> dict[str, float]:
         raise NotImplementedError
 
 
 @METRICS.register_module()
-class CODMetric(_PerDatasetMetric):
+class CODMetric(_PerDatasetMetric[ImageScore]):
     """The measures of `mmcos eval`, for one- and two-channel models.
 
     Args:
@@ -50,10 +61,11 @@ class CODMetric(_PerDatasetMetric):
     def __init__(self, output_dir: str | None = None, prefix: str | None = None) -> None:
         super().__init__(prefix)
         self.output_dir = output_dir
+        self.record: Callable[[Path], None] = lambda path: None  # told of each map that is written
 
-    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+    def process(self, data_batch: dict[str, list], data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
-            prediction = to_bytes(foreground_probability(sample['seg_logits']['data']))
+            prediction = to_bytes(foreground_probability(sample['seg_logits']['data']).cpu().numpy())
             labels = sample['gt_sem_seg']['data'][0]
             if labels.max() > 1:
                 raise MmcosError(
@@ -61,23 +73,27 @@ class CODMetric(_PerDatasetMetric):
                     'CODMetric needs full binary masks; load them with LoadMask.'
                 )
             dataset = sample.get('dataset_name', 'test')
-            self.results.append((dataset, score_image(prediction, labels.bool().cpu().numpy())))
+            self.results.append(
+                (dataset, score_image(prediction, labels.bool().cpu().numpy(), sample.get('score')))
+            )
             if self.output_dir is not None:
-                name = sample.get('name') or Path(sample['img_path']).stem
-                write_image(Path(self.output_dir, dataset, f'{name}.png'), prediction)
+                write_image(path := map_path(self.output_dir, sample), prediction)
+                self.record(path)
 
-    def summarise(self, records: list[Any]) -> dict[str, float]:
+    def summarise(self, dataset: str, records: list[ImageScore]) -> dict[str, float]:
         totals = ScoreTotals()
         for score in records:
             totals.add(score)
-        return totals.summary()
+        # These choose a model, which must not gain by alarming on images that have no object.
+        counted = totals.counting_empty() if dataset == 'val' and totals.empty_images else {}
+        return {**totals.summary(), **{f'{name}_all': value for name, value in counted.items()}}
 
 
 @METRICS.register_module()
-class RestorationMetric(_PerDatasetMetric):
+class RestorationMetric(_PerDatasetMetric[tuple[float, ...]]):
     """`psnr` and `ssim` of the restored image at the network's size, and the input's own `input_psnr`."""
 
-    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+    def process(self, data_batch: dict[str, list], data_samples: Sequence[dict]) -> None:
         inputs = data_batch['inputs']
         # Test-time augmentation gives a batch for each view; the first is the plain one.
         inputs = inputs[0] if isinstance(inputs[0], list | tuple) else inputs
@@ -88,11 +104,11 @@ class RestorationMetric(_PerDatasetMetric):
                     x.permute(1, 2, 0).contiguous().cpu().numpy()
                     for x in (sample['gt_clean']['data'], bgr.flip(0))
                 )
-                restored = to_bytes(sample['restored']['data'])
+                restored = to_bytes(sample['restored']['data'].permute(1, 2, 0).float().cpu().numpy())
                 record = psnr(restored, clean), ssim(restored, clean), psnr(seen, clean)
             self.results.append((sample.get('dataset_name', 'test'), record))
 
-    def summarise(self, records: list[Any]) -> dict[str, float]:
+    def summarise(self, dataset: str, records: list[tuple[float, ...]]) -> dict[str, float]:
         return dict(zip(('psnr', 'ssim', 'input_psnr'), np.mean(records, axis=0).tolist()))
 
 
@@ -101,7 +117,7 @@ class CODEvaluator(Evaluator):
     """Several metrics that still take the `output_dir` and `keep_results` that mmseg's `--out` sets."""
 
     def __init__(
-        self, metrics: Sequence[Any], output_dir: str | None = None, keep_results: bool = False
+        self, metrics: Sequence[object], output_dir: str | None = None, keep_results: bool = False
     ) -> None:
         super().__init__(metrics)
         for metric in self.metrics:

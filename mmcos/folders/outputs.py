@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
@@ -35,14 +36,15 @@ class Results:
     changed it since. Call `record` after writing each one.
 
     Args:
-        planned: each output with the file that it is made from, or None for a table or plot of many.
+        planned: each output with the file or files that it is made from. None leaves the source open.
         inputs: the files and folders that the command reads, as for `guard_inputs`.
     """
 
     def __init__(
-        self, folder: Path, planned: Mapping[Path, Path | None], inputs: Iterable[Path] = ()
+        self, folder: Path, planned: Mapping[Path, Path | Sequence[Path] | None], inputs: Iterable[Path] = ()
     ) -> None:
         self.folder, self._planned = folder, planned
+        self._digest_of_sources = lru_cache(64)(_joint_digest)  # one photo has several results
         guard_inputs(planned, inputs)
         known = _read_ledger(folder)
         taken = [path for path in planned if os.path.lexists(path) and self._entry(path) not in known]
@@ -59,7 +61,8 @@ class Results:
 
     def _entry(self, path: Path) -> str:
         source = self._planned[path]
-        return json.dumps([path.relative_to(self.folder).as_posix(), _digest(path), _digest(source)])
+        origin = self._digest_of_sources(tuple(source) if isinstance(source, Sequence) else (source,))
+        return json.dumps([path.relative_to(self.folder).as_posix(), _digest(path), origin])
 
 
 def recorded_results(folder: Path) -> set[Path]:
@@ -76,6 +79,10 @@ def _read_ledger(folder: Path) -> set[str]:
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
+
+
+def _joint_digest(paths: tuple[Path | None, ...]) -> str:
+    return hashlib.sha256(''.join(sorted(map(_digest, paths))).encode()).hexdigest()[:32]
 
 
 def _digest(path: Path | None) -> str:

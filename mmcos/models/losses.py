@@ -1,15 +1,16 @@
 """The losses, with mmseg's calling convention."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
+import torch
 import torch.nn.functional as F
-from mmengine.logging import MessageHub
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
-from mmcos.nn.losses import structure_loss, uncertainty_loss
+from mmcos.nn.losses import boundary_weights, structure_loss, uncertainty_loss
 
 
 class _WeightedLoss(nn.Module):
@@ -28,11 +29,28 @@ class StructureLoss(_WeightedLoss):
     default_name = 'loss_structure'
 
     def forward(
-        self, logits: Tensor, labels: Tensor, weight: Tensor | None = None, ignore_index: int = 255
+        self,
+        logits: Tensor,
+        labels: Tensor,
+        weight: Tensor | None = None,
+        ignore_index: int = 255,
+        boundary: Tensor | None = None,
     ) -> Tensor:
         """logits: (B,1,H,W). labels: (B,H,W), 0, 1 or `ignore_index`. weight: (B,H,W)."""
-        valid = (labels != ignore_index) * (1.0 if weight is None else weight)
-        return self.loss_weight * structure_loss(logits, (labels == 1)[:, None], valid[:, None])
+        boundary = _boundary(labels, weight, ignore_index) if boundary is None else boundary
+        return self.loss_weight * structure_loss(logits, (labels == 1)[:, None], boundary)
+
+
+def _boundary(labels: Tensor, weight: Tensor | None, ignore_index: int) -> Tensor:
+    valid = (labels != ignore_index) * (1.0 if weight is None else weight)
+    return boundary_weights((labels == 1)[:, None], valid[:, None])
+
+
+def against(loss: nn.Module, labels: Tensor, ignore_index: int) -> Callable[[Tensor], Tensor]:
+    """A loss as a function of the logits, for several outputs. What the labels decide is computed once."""
+    if type(loss) is StructureLoss:
+        return partial(loss, labels=labels, boundary=_boundary(labels, None, ignore_index))
+    return lambda logits: loss(logits, labels, ignore_index=ignore_index)
 
 
 @MODELS.register_module()
@@ -40,12 +58,17 @@ class UncertaintyLoss(_WeightedLoss):
     """The extra term that DRRNet's authors trained with. A cosine ramps it up over the run."""
 
     default_name = 'loss_uncertainty'
+    ramp: Tensor
 
-    def forward(self, logits: Tensor, labels: Tensor, ignore_index: int = 255, **_: Any) -> Tensor:
-        run = MessageHub.get_current_instance()
-        progress = run.get_info('iter', 1) / run.get_info('max_iters', 1)
-        ramp = (1 - math.cos(math.pi * progress)) / 2
-        return self.loss_weight * ramp * uncertainty_loss(logits, (labels != ignore_index)[:, None])
+    def __init__(self, loss_weight: float = 1.0, loss_name: str | None = None) -> None:
+        super().__init__(loss_weight, loss_name)
+        self.register_buffer('ramp', torch.ones(()), persistent=False)
+
+    def begin_step(self, progress: float) -> None:
+        self.ramp.fill_((1 - math.cos(math.pi * progress)) / 2)
+
+    def forward(self, logits: Tensor, labels: Tensor, ignore_index: int = 255, **_: object) -> Tensor:
+        return self.loss_weight * self.ramp * uncertainty_loss(logits, (labels != ignore_index)[:, None])
 
 
 @MODELS.register_module()
@@ -53,8 +76,8 @@ class RestorationLoss(_WeightedLoss):
     default_name = 'loss_restoration'
     distances = {'mse': F.mse_loss, 'l1': F.l1_loss}
 
-    def __init__(self, distance: str = 'mse', **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, distance: str = 'mse', loss_weight: float = 1.0, loss_name: str | None = None) -> None:
+        super().__init__(loss_weight, loss_name)
         if distance not in self.distances:
             raise MmcosError(f"The restoration distance is {distance!r}; use 'mse' or 'l1'.")
         self.distance = distance
@@ -70,9 +93,9 @@ class ConsistencyLoss(_WeightedLoss):
 
     default_name = 'loss_consistency'
 
-    def __init__(self, stages: str = 'all', loss_weight: float = 0.1, **kwargs: Any) -> None:
+    def __init__(self, stages: str = 'all', loss_weight: float = 0.1, loss_name: str | None = None) -> None:
         """stages: 'all' from the second on, or one of those 'sampled' at each step."""
-        super().__init__(loss_weight, **kwargs)
+        super().__init__(loss_weight, loss_name)
         if stages not in ('all', 'sampled'):
             raise MmcosError(f"model.loss_consistency.stages is {stages!r}; use 'all' or 'sampled'.")
         self.stages = stages

@@ -8,7 +8,7 @@ from mmengine.structures import PixelData
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 
-from mmcos.probability import foreground_probability
+from mmcos.models.samples import foreground_probability
 
 
 @MODELS.register_module()
@@ -26,5 +26,6 @@ class ProbabilityTTAModel(BaseTTAModel):
             sample = views[0]
             sample.seg_logits = PixelData(data=probability)
             sample.pred_sem_seg = PixelData(data=(probability > threshold).to(probability))
+            sample.set_metainfo(dict(score=float(probability.max())))
             merged.append(sample)
         return merged

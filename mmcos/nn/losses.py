@@ -20,19 +20,26 @@ def _box_mean(maps: Tensor) -> Tensor:
         return band(maps.shape[-2]) @ maps @ band(maps.shape[-1])
 
 
-def structure_loss(logits: Tensor, target: Tensor, valid: Tensor | None = None) -> Tensor:
-    """Weighted BCE plus weighted IoU, with more weight near the boundary (DRRNet's Eq. 9 and 10).
+def boundary_weights(target: Tensor, valid: Tensor | None = None) -> Tensor:
+    """Each pixel's weight in the structure loss: more near the boundary (DRRNet's Eq. 10).
 
     Args:
-        logits: (B,1,H,W).
         target: (B,1,H,W), probabilities.
         valid: (B,1,H,W), a weight for each pixel; 0 leaves it out.
     """
-    logits, target = logits.float(), target.float()
-    valid = torch.ones_like(target) if valid is None else valid.float()
+    target = target.float()
+    if valid is None:
+        return 1 + 5 * (_box_mean(target) - target).abs()
+    valid = valid.float()
     # Pixels that are left out take no part in the neighbourhood's mean, so they make no boundary.
     labelled_share = (1 - _box_mean(1 - valid.sign())).clamp_min(1e-4)
-    weight = valid * (1 + 5 * (_box_mean(target * valid.sign()) / labelled_share - target).abs())
+    return valid * (1 + 5 * (_box_mean(target * valid.sign()) / labelled_share - target).abs())
+
+
+def structure_loss(logits: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+    """Weighted BCE plus weighted IoU (DRRNet's Eq. 9). All are (B,1,H,W); `weight` is from `boundary_weights`."""
+    logits, target = logits.float(), target.float()
+    weight = boundary_weights(target) if weight is None else weight
     pixels = (1, 2, 3)
     entropy = F.binary_cross_entropy_with_logits(logits, target, reduction='none')
     entropy = (weight * entropy).sum(pixels) / weight.sum(pixels).clamp_min(1e-6)

@@ -1,14 +1,12 @@
 """Normalisation for a network that several stages share."""
 
-from typing import Any
-
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from mmcos.nn.layers import norm_groups
 
-_PER_SAMPLE_MARK = -1
+PER_SAMPLE_MARK = -1
 
 
 class SharedNorm(nn.BatchNorm2d):
@@ -23,10 +21,10 @@ class SharedNorm(nn.BatchNorm2d):
     running_var: Tensor
     num_batches_tracked: Tensor
 
-    def settle(self) -> None:
+    def choose_kind(self) -> None:
         """Call before the first training step, once all weights are loaded."""
         if not self.running_mean.any() and (self.running_var == 1).all():
-            self.num_batches_tracked.fill_(_PER_SAMPLE_MARK)
+            self.num_batches_tracked.fill_(PER_SAMPLE_MARK)
             self.per_sample = True
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -34,9 +32,9 @@ class SharedNorm(nn.BatchNorm2d):
             return F.group_norm(maps, norm_groups(self.num_features), self.weight, self.bias, self.eps)
         return F.batch_norm(maps, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
 
-    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
-        super()._load_from_state_dict(*args, **kwargs)
-        self.per_sample = bool(self.num_batches_tracked == _PER_SAMPLE_MARK)
+    def _load_from_state_dict(self, *args: object, **kwargs: object) -> None:
+        super()._load_from_state_dict(*args, **kwargs)  # type: ignore[arg-type]
+        self.per_sample = bool(self.num_batches_tracked == PER_SAMPLE_MARK)
 
 
 def share_norms(network: nn.Module) -> None:

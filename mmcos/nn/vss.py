@@ -21,6 +21,7 @@ class FourWayScan(nn.Module):
         super().__init__()
         rank = math.ceil(width / 16)
         self.scan = scan
+        self.capturable = scan is selective_scan
         self.parts = (rank, state_size, state_size)
         self.select = nn.Parameter(torch.randn(DIRECTIONS, width, sum(self.parts)) / math.sqrt(3 * width))
         self.step = nn.Parameter(torch.randn(DIRECTIONS, rank, width) / math.sqrt(3 * rank))
@@ -50,19 +51,21 @@ class GatedBlock(nn.Module):
     def __init__(self, channels: int, width: int, mixer: nn.Module) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(channels)
-        self.enter = nn.Linear(channels, 2 * width, bias=False)
+        self.enter = nn.Linear(channels, 2 * width, bias=False)  # Mamba's in_proj
         self.local = nn.Conv2d(width, width, 3, padding=1, groups=width)
         self.mixer = mixer
         self.mixed_norm = nn.LayerNorm(width)
-        self.leave = zeroed(nn.Linear(width, channels))
+        self.leave = zeroed(nn.Linear(width, channels))  # Mamba's out_proj
 
     def forward(self, features: Tensor, gate: Tensor) -> Tensor:
         """features: (B,C,h,w). gate: (B,1,h,w), about 0 to 1. Returns (B,C,h,w)."""
         tokens = self.enter(self.norm(features.permute(0, 2, 3, 1)))
         # The gate comes after the norm, which would cancel a factor that is the same for all channels.
-        tokens, valve = (tokens * gate.permute(0, 2, 3, 1).to(tokens.dtype)).chunk(2, -1)
+        tokens, output_gate = (tokens * gate.permute(0, 2, 3, 1).to(tokens.dtype)).chunk(2, -1)
         mixed = self.mixer(F.silu(self.local(tokens.permute(0, 3, 1, 2))))
-        return self.leave(self.mixed_norm(mixed.permute(0, 2, 3, 1)) * F.silu(valve)).permute(0, 3, 1, 2)
+        return self.leave(self.mixed_norm(mixed.permute(0, 2, 3, 1)) * F.silu(output_gate)).permute(
+            0, 3, 1, 2
+        )
 
 
 def convolution_mixer(width: int) -> nn.Module:

@@ -7,11 +7,11 @@ import torch
 from mmseg.registry import DATASETS
 from PIL import Image, ImageEnhance
 
-from mmcos.apis.preparing import load_config
+from mmcos.apis.run_config import load_config
 from mmcos.cli import main
-from mmcos.datasets.augmentation import RandomEnhance
 from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.datasets.degrading import Degrade
+from mmcos.datasets.enhancing import RandomEnhance
 from mmcos.errors import MmcosError
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_image

@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from mmcos.apis import test as testing
-from mmcos.apis.preparing import load_config
+from mmcos.apis.run_config import load_config
 from mmcos.engine.run_folder import resumable_checkpoints
 from tests import tiny
 

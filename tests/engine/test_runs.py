@@ -154,7 +154,7 @@ def test_the_fast_path_follows_the_plain_loss_curve(generated, tmp_path):
 
 
 def test_resuming_with_another_layout_keeps_the_optimisers_state(generated, tmp_path, monkeypatch):
-    monkeypatch.setattr('mmcos.engine.fast.cpu_has_bf16', lambda: False)
+    monkeypatch.setattr('mmcos.nn.fast.cpu_has_bf16', lambda: False)
     options = {'fast': True, 'default_hooks.checkpoint.interval': 1, 'train_cfg.max_iters': 3}
     whole = train(tiny.config(tmp_path, 'plain', generated, options, work_dir='whole')).parent
     (tmp_path / 'run').mkdir()
@@ -167,7 +167,7 @@ def test_resuming_with_another_layout_keeps_the_optimisers_state(generated, tmp_
 
 @pytest.mark.slow
 def test_a_compiled_run_follows_the_plain_one(generated, tmp_path, monkeypatch):
-    monkeypatch.setattr('mmcos.engine.fast.cpu_has_bf16', lambda: False)
+    monkeypatch.setattr('mmcos.nn.fast.cpu_has_bf16', lambda: False)
     # Plain SGD, because Adam magnifies rounding in gradients that are nearly zero.
     options = {
         'optim_wrapper.optimizer': dict(_delete_=True, type='SGD', lr=0.01),

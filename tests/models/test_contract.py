@@ -6,7 +6,7 @@ import pytest
 import torch
 from mmseg.apis import MMSegInferencer, inference_model, init_model
 
-from mmcos.engine.fast import FastPath
+from mmcos.nn.fast import FastPath
 from tests import tiny
 
 

@@ -216,7 +216,7 @@ def test_nun_takes_a_training_step_with_both_priors(daclip):
     from mmseg.structures import SegDataSample
 
     import mmcos.register  # noqa: F401
-    from mmcos.apis.preparing import load_config
+    from mmcos.apis.run_config import load_config
 
     small = {
         'model.backbone': dict(_delete_=True, type='ResNet', depth=18, stem_channels=8, base_channels=8),

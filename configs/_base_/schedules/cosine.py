@@ -3,7 +3,7 @@ optim_wrapper = dict(
     type='OptimWrapper',
     optimizer=dict(type='Adam', lr=1e-3, fused=True),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.5))),
-    clip_grad=dict(max_norm=5.0, foreach=True),
+    clip_grad=dict(max_norm=5.0),
 )
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.05, end=40, by_epoch=False),

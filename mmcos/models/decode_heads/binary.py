@@ -1,7 +1,6 @@
 """What our decode heads share: one output channel, and a loss over several outputs."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
@@ -9,7 +8,7 @@ from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
-from mmcos.nn.layers import resize
+from mmcos.models.decode_heads.supervision import output_losses
 
 
 class BinaryHead(BaseDecodeHead):
@@ -27,8 +26,8 @@ class BinaryHead(BaseDecodeHead):
         in_channels: Sequence[int],
         channels: int,
         output_weights: Sequence[float] | None = None,
-        loss_final: dict[str, Any] | None = None,
-        **kwargs: Any,
+        loss_final: Mapping[str, object] | None = None,
+        **kwargs: object,
     ) -> None:
         defaults = dict(
             in_index=list(range(len(in_channels))),
@@ -63,36 +62,13 @@ class BinaryHead(BaseDecodeHead):
         if channels != list(self.in_channels):
             raise MmcosError(
                 f'{name} expects {list(self.in_channels)} channels, but the backbone gives {channels}. '
-                f'Set model.decode_head.in_channels={channels}.'
+                f'Set model.decode_head.in_channels={channels}, or leave it out.'
             )
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         return self.outputs(inputs)[-1]
 
     def loss(
-        self, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: Any = None
+        self, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: object = None
     ) -> dict[str, Tensor]:
-        labels = self._stack_batch_gt(samples)[:, 0]
-        outputs = [
-            resize(logits.float(), labels.shape[-2:], self.align_corners) for logits in self.outputs(inputs)
-        ]
-        weights = self.output_weights or [1.0] * len(outputs)
-        if len(weights) != len(outputs):
-            raise MmcosError(
-                f'model.decode_head.output_weights needs {len(outputs)} values, not {len(weights)}.'
-            )
-        losses: dict[str, Any] = {}
-        criteria: Any = (
-            self.loss_decode if isinstance(self.loss_decode, nn.ModuleList) else [self.loss_decode]
-        )
-        for loss in criteria:
-            terms = (
-                w * loss(logits, labels, ignore_index=self.ignore_index)
-                for w, logits in zip(weights, outputs)
-            )
-            losses[loss.loss_name] = sum(terms, losses.get(loss.loss_name, 0))
-        if self.loss_final is not None:
-            losses[self.loss_final.loss_name] = self.loss_final(
-                outputs[-1], labels, ignore_index=self.ignore_index
-            )
-        return losses
+        return output_losses(self, self.outputs(inputs), self._stack_batch_gt(samples)[:, 0])

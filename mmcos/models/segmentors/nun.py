@@ -1,167 +1,131 @@
 """NUN (arXiv 2511.18164) as a segmentor, around any backbone and binary head."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
 from types import MappingProxyType
-from typing import Any
 
 import torch
-from mmengine.config import ConfigDict
-from mmengine.structures import PixelData
-from mmseg.models import EncoderDecoder
 from mmseg.registry import MODELS
-from mmseg.structures import SegDataSample
 from torch import Tensor
 
+from mmcos.errors import MmcosError
+from mmcos.models.decode_heads import BinaryHead
+from mmcos.models.decode_heads.supervision import gives_one_map
+from mmcos.models.segmentors.base import Features, Part, Samples, Segmentor
 from mmcos.models.segmentors.nun_objective import Objective
-from mmcos.models.segmentors.wrapping import head_levels
-from mmcos.nn.layers import resize
-from mmcos.nn.losses import feature_loss
+from mmcos.nn.interface import Output
 from mmcos.nn.norm import SharedNorm, freeze_other_norms, share_norms
+from mmcos.nn.nun.blocks import unpack
 from mmcos.nn.nun.settings import Settings
 from mmcos.nn.nun.unfolding import Segmenter, Unfolded, Unfolding
 
-Part = Mapping[str, Any]
-
-
-def _part(kind: str) -> Part:
-    return MappingProxyType({'type': kind})
-
-
-_PROMPT, _QUALITY = _part('LearnedPrompt'), _part('LearnedQuality')
-_STRUCTURE, _RESTORATION, _CONSISTENCY = map(_part, ('StructureLoss', 'RestorationLoss', 'ConsistencyLoss'))
+_DEFAULT: Part = MappingProxyType({})
 
 
 @MODELS.register_module()
-class NUN(EncoderDecoder):
-    """Takes the arguments of `EncoderDecoder`, the fields of `Settings`, and the parts below.
-
-    A prediction also holds `restored` (RGB in [0,1]) with `test_cfg.restored` or where its sample has
-    a clean image to compare with, and `stage_masks` with `test_cfg.stages`. Both have the network's size.
-    """
+class NUN(Segmentor):
+    """`docs/nun.md` explains each setting. A part that names no `type` gets the default one."""
 
     def __init__(
         self,
         backbone: Part,
         decode_head: Part,
-        prompt: Part = _PROMPT,
-        quality: Part | None = _QUALITY,
-        loss_mask: Part = _STRUCTURE,
-        loss_restoration: Part = _RESTORATION,
-        loss_consistency: Part | None = _CONSISTENCY,
-        clean_teacher: bool = False,
-        test_cfg: Part | None = None,
-        **kwargs: Any,
+        stages: int = 4,
+        iterations: Sequence[int] = (4, 3, 3, 2),
+        encode_stages: Sequence[int] | None = None,
+        vss_width: int = 64,
+        state_size: int = 1,
+        mixer: str = 'vss',
+        scan: str = 'torch',
+        background: bool = True,
+        background_sees_observed: bool = True,
+        restoration: bool = True,
+        restoration_width: int = 32,
+        guidance: bool = True,
+        prompt_every: str = 'iteration',
+        recompute: bool | str = False,
+        prompt: Part = _DEFAULT,
+        quality: Part | None = _DEFAULT,
+        loss_mask: Part = _DEFAULT,
+        loss_restoration: Part = _DEFAULT,
+        loss_consistency: Part | None = _DEFAULT,
+        **kwargs: object,
     ) -> None:
-        settings = Settings(**{f.name: kwargs.pop(f.name) for f in fields(Settings) if f.name in kwargs})
-        self.levels, channels = head_levels(decode_head)
-        super().__init__(
-            backbone, decode_head, test_cfg=ConfigDict({'mode': 'whole', **(test_cfg or {})}), **kwargs
+        settings = Settings(
+            *(stages, iterations, encode_stages, vss_width, state_size, mixer, scan),
+            *(background, background_sees_observed, restoration, restoration_width, guidance),
+            *(prompt_every, recompute),
         )
-        # A two-channel head is read as one logit, the difference of its two.
-        self.out_channels = 1
-        if self.decode_head.threshold is None:
-            self.decode_head.threshold = 0.5
+        _refuse_unwrappable(decode_head)
+        super().__init__(backbone, decode_head, **kwargs)  # type: ignore[arg-type]
+        self.restores = restoration
+        self.decode_head.loss_is_replaced = True
         for part in (self.backbone, getattr(self, 'neck', None), self.decode_head):
             if part is not None:
                 share_norms(part)
-        self.norms_settled = False
-        self.clean_teacher = clean_teacher
-        scorer = None if quality is None else MODELS.build({**_QUALITY, **quality})
-        self.unfolding = Unfolding(channels, settings, MODELS.build({**_PROMPT, **prompt}), scorer)
-        consistency = (
-            {**_CONSISTENCY, **loss_consistency} if loss_consistency and settings.restoration else None
+        self._norms_chosen = False
+        levels, channels = self.decode_head.in_index, self.head_channels
+        self.levels, channels = ([levels], [channels]) if isinstance(channels, int) else (levels, channels)
+        scorer = None if quality is None else MODELS.build({'type': 'LearnedQuality', **quality})
+        self.unfolding = Unfolding(
+            channels, settings, MODELS.build({'type': 'LearnedPrompt', **prompt}), scorer
         )
         self.objective = Objective(
-            {**_STRUCTURE, **loss_mask}, {**_RESTORATION, **loss_restoration}, consistency
+            stages, loss_mask, loss_restoration, loss_consistency if restoration else None
         )
-
-    @property
-    def restores(self) -> bool:
-        return self.unfolding.settings.restoration
 
     def train(self, mode: bool = True) -> 'NUN':
         super().train(mode)
         freeze_other_norms(self.backbone)
         return self
 
-    def unfold(self, inputs: Tensor, restore: bool = True, second_best_at: Sequence[int] = ()) -> Unfolded:
-        """Run Algorithm 1 on the preprocessor's normalised batch."""
-        segmenter = Segmenter(self._encode, self._decode, self.levels)
-        return self.unfolding(self._to_pixels(inputs), segmenter, restore, second_best_at)
-
-    def loss(self, inputs: Tensor, data_samples: list[SegDataSample]) -> dict[str, Tensor]:
-        if not self.norms_settled:
+    def begin_step(self, progress: float) -> None:
+        if not self._norms_chosen:  # by now, all weights are loaded
             for module in self.modules():
                 if isinstance(module, SharedNorm):
-                    module.settle()
-            self.norms_settled = True
-        result = self.unfold(
-            inputs, second_best_at=self.objective.consistency_stages(self.unfolding.settings.stages)
+                    module.choose_kind()
+            self._norms_chosen = True
+
+    def unfold(self, images: Tensor, restore: bool = True, second_best_at: Sequence[int] = ()) -> Unfolded:
+        """Run Algorithm 1 on images (B,3,H,W), RGB in [0,1]."""
+        return self.unfolding(
+            images, Segmenter(self.encode, self.decode, self.levels), restore, second_best_at
         )
-        labels = torch.cat([sample.gt_sem_seg.data for sample in data_samples])
-        clean, ignored = self.clean_images(inputs, data_samples), self.decode_head.ignore_index
-        losses = self.objective(result, labels, clean, ignored)
-        if self.clean_teacher:
-            features = self._encode(clean)
-            logits = self._decode(features, clean.shape[-2:])
-            losses['loss_teacher'] = self.objective.mask(logits, labels, ignore_index=ignored)
-            losses['loss_features'] = feature_loss(result.features, features)
-        if self.with_auxiliary_head:
-            losses.update(self._auxiliary_head_forward_train(result.features, data_samples))
-        return losses
 
-    def clean_images(self, inputs: Tensor, data_samples: list[SegDataSample]) -> Tensor:
-        """The restoration target (B,3,H,W). Padding, and a sample that was not degraded, are their own."""
-        clean = self._to_pixels(inputs)
-        for image, sample in zip(clean, data_samples):
-            if 'gt_clean' in sample:
-                height, width = sample.gt_clean.shape
-                image[:, :height, :width] = sample.gt_clean.data / 255
-        return clean
+    def segment_whole(self, images: Tensor, restore: bool = False, stages: bool = False) -> Output:
+        result = self.unfold(images, restore)
+        output = Output(result.logits[-1], result.restored.clamp(0, 1) if restore else None)
+        if not stages:
+            return output
+        backgrounds = [unpack(background, images.shape[-2:]).clamp(0, 1) for background in result.backgrounds]
+        return output._replace(
+            stages=torch.cat(result.logits, 1), backgrounds=torch.cat(backgrounds, 1) if backgrounds else None
+        )
 
-    def predict(self, inputs: Tensor, data_samples: list[SegDataSample] | None = None) -> list[SegDataSample]:
-        if self.test_cfg.mode != 'whole':
-            return super().predict(inputs, data_samples)
-        compared = any('gt_clean' in sample for sample in data_samples or ())
-        restore = bool(self.restores and self.test_cfg.get('restored', compared))
-        result = self.unfold(inputs, restore)
-        samples = self.postprocess_result(result.logits[-1], data_samples)
-        for index, sample in enumerate(samples):
-            height, width = sample.get('img_shape', inputs.shape[-2:])[:2]
-            if restore:
-                sample.restored = PixelData(data=result.restored[index, :, :height, :width].clamp(0, 1))
-            if self.test_cfg.get('stages'):
-                stages = torch.cat([logits[index, :, :height, :width] for logits in result.logits])
-                sample.stage_masks = PixelData(data=stages.sigmoid())
-        return samples
+    def own_losses(
+        self, images: Tensor, labels: Tensor, clean: Tensor, samples: Samples
+    ) -> tuple[dict[str, Tensor], Features]:
+        result = self.unfold(images, second_best_at=self.objective.consistency_stages())
+        return self.objective(result, labels, clean, self.decode_head.ignore_index), result.features
 
-    def encode_decode(self, inputs: Tensor, batch_img_metas: Any = None) -> Tensor:
-        return self.unfold(inputs, restore=False).logits[-1]
+    def mask_loss(self, features: Features, labels: Tensor, samples: Samples) -> Tensor:
+        logits = self.decode(features, labels.shape[-2:])
+        return self.objective.mask(logits, labels, ignore_index=self.decode_head.ignore_index)
 
-    def _forward(self, inputs: Tensor, data_samples: Any = None) -> Tensor:
-        return self.encode_decode(inputs)
 
-    def _to_pixels(self, inputs: Tensor) -> Tensor:
-        """Undo the preprocessor: RGB in [0,1], in fp32."""
-        mean, std, is_rgb = self._normalisation()
-        pixels = (inputs.float() * std + mean) / 255
-        return pixels if is_rgb else pixels.flip(1)
-
-    def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
-        mean, std, is_rgb = self._normalisation()
-        return self.extract_feat(((pixels if is_rgb else pixels.flip(1)) * 255 - mean) / std)
-
-    def _decode(self, features: Sequence[Tensor], size: Sequence[int]) -> Tensor:
-        logits = self.decode_head(features).float()
-        if logits.shape[1] == 2:
-            logits = logits[:, 1:] - logits[:, :1]
-        return resize(logits, size, self.align_corners)
-
-    def _normalisation(self) -> tuple[Any, Any, bool]:
-        source = self.data_preprocessor
-        return (
-            getattr(source, 'mean', 0.0),
-            getattr(source, 'std', 1.0),
-            getattr(source, 'channel_conversion', False),
+def _refuse_unwrappable(head: Part | Sequence[Part]) -> None:
+    if isinstance(head, Sequence):
+        names = ', '.join(str(part['type']) for part in head)
+        raise MmcosError(f'NUN cannot wrap a cascade of heads ({names}). Use one head, such as UPerHead.')
+    kind = MODELS.get(head['type']) if isinstance(head['type'], str) else head['type']
+    if not isinstance(kind, type):
+        raise MmcosError(f'The decode head {head["type"]} is not registered.')
+    if not (gives_one_map(kind) or issubclass(kind, BinaryHead)):
+        raise MmcosError(
+            f'NUN cannot wrap {kind.__name__}: it needs a head that maps features to one logit map, '
+            'such as SegformerHead, UPerHead or DRRNetHead.'
+        )
+    if head.get('num_classes', 2) not in (1, 2):
+        raise MmcosError(
+            f'NUN cannot wrap {kind.__name__} with {head["num_classes"]} classes. '
+            'Set num_classes=2, out_channels=1 and threshold=0.5.'
         )

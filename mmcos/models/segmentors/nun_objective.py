@@ -1,50 +1,80 @@
 """NUN's total loss (Eq. 25)."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import torch
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
+from mmcos.models.losses import against
 from mmcos.nn.losses import ranking_loss
 from mmcos.nn.nun.blocks import pack
 from mmcos.nn.nun.unfolding import Unfolded
 
 
 class Objective(nn.Module):
+    training_only = True
+    consistency_weights: Tensor  # for each stage, from the first
+
     def __init__(
-        self, mask: dict[str, Any], restoration: dict[str, Any], consistency: dict[str, Any] | None
+        self,
+        stages: int,
+        mask: Mapping[str, object],
+        restoration: Mapping[str, object],
+        consistency: Mapping[str, object] | None,
     ) -> None:
         super().__init__()
-        self.mask = MODELS.build(mask)
-        self.restoration = MODELS.build(restoration)
-        self.consistency = None if consistency is None else MODELS.build(consistency)
+        self.mask = MODELS.build({'type': 'StructureLoss', **mask})
+        self.restoration = MODELS.build({'type': 'RestorationLoss', **restoration})
+        self.consistency = (
+            None if consistency is None else MODELS.build({'type': 'ConsistencyLoss', **consistency})
+        )
+        self.later_stages = tuple(range(2, stages + 1)) if consistency is not None else ()
+        self.chosen_stages = self.later_stages
+        self.replayed = False
+        self.register_buffer(
+            'consistency_weights', torch.full((stages,), 1 / max(stages - 1, 1)), persistent=False
+        )
 
-    def consistency_stages(self, stages: int) -> tuple[int, ...]:
-        if self.consistency is None or stages == 1:
-            return ()
-        if self.consistency.stages == 'sampled':
-            return (int(torch.randint(2, stages + 1, ())),)
-        return tuple(range(2, stages + 1))
+    def begin_step(self, progress: float) -> None:
+        if self.later_stages and self.consistency is not None and self.consistency.stages == 'sampled':
+            stage = self.later_stages[int(torch.randint(len(self.later_stages), ()))]
+            self.chosen_stages = (stage,)
+            self.consistency_weights.zero_()[stage - 1].fill_(1)
 
-    def forward(self, result: Unfolded, labels: Tensor, clean: Tensor, ignore_index: int) -> dict[str, Any]:
+    def consistency_stages(self) -> tuple[int, ...]:
+        """A replayed step runs every stage, and gives those that were not sampled a weight of zero."""
+        return self.later_stages if self.replayed else self.chosen_stages
+
+    def forward(
+        self, result: Unfolded, labels: Tensor, clean: Tensor, ignore_index: int
+    ) -> dict[str, Tensor]:
         """labels: (B,H,W). clean: (B,3,H,W), RGB in [0,1]."""
-        weights = [2.0**stage for stage in range(1 - len(result.logits), 1)]
-        masks = (self.mask(logits, labels, ignore_index=ignore_index) for logits in result.logits)
-        losses: dict[str, Any] = {self.mask.loss_name: sum(w * loss for w, loss in zip(weights, masks))}
+        losses = {
+            self.mask.loss_name: _by_stage(map(against(self.mask, labels, ignore_index), result.logits))
+        }
         clean = pack(clean)
         if result.iterates:
             errors = (self.restoration(iterates[-1], clean) for iterates in result.iterates)
-            losses[self.restoration.loss_name] = sum(w * loss for w, loss in zip(weights, errors))
+            losses[self.restoration.loss_name] = _by_stage(errors)
         if self.consistency is not None and result.second_logits:
             terms = [
-                self.consistency(second, result.logits[k - 1]) for k, second in result.second_logits.items()
+                self.consistency_weights[k - 1] * self.consistency(second, result.logits[k - 1])
+                for k, second in result.second_logits.items()
             ]
-            losses[self.consistency.loss_name] = sum(terms) / len(terms)
+            losses[self.consistency.loss_name] = torch.stack(terms).sum()
         if result.scores and result.scores[0].requires_grad:
             terms = [ranking_loss(s, true_errors(x, clean)) for s, x in zip(result.scores, result.iterates)]
-            losses['loss_quality'] = sum(terms) / len(terms)
+            losses['loss_quality'] = torch.stack(terms).mean()
         return losses
+
+
+def _by_stage(terms: Iterable[Tensor]) -> Tensor:
+    """The sum in which stage k of K weighs 2^(k-K)."""
+    total, *later = terms
+    for term in later:
+        total = total / 2 + term
+    return total
 
 
 def true_errors(iterates: list[Tensor], clean: Tensor) -> Tensor:

@@ -11,7 +11,12 @@ from mmcos.nn.scan import selective_scan
 from mmcos.nn.vss import FourWayScan, Scan, convolution_mixer
 
 _SCANS: dict[str, Scan] = {'torch': selective_scan, 'mamba': mamba_scan}
-_CHOICES = {'mixer': ('vss', 'cnn'), 'scan': tuple(_SCANS), 'prompt_every': ('iteration', 'stage', 'once')}
+_CHOICES: dict[str, tuple[object, ...]] = {
+    'mixer': ('vss', 'cnn'),
+    'scan': tuple(_SCANS),
+    'prompt_every': ('iteration', 'stage', 'once'),
+    'recompute': (False, True, 'auto'),
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,8 @@ class Settings:
     restoration_width: int = 32
     guidance: bool = True  # X2 in Eq. 23
     prompt_every: str = 'iteration'
-    recompute: bool = False  # trade a second forward pass for activation memory
+    # Trade a second forward pass for activation memory. 'auto' does so unless a GPU has room.
+    recompute: bool | str = False
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

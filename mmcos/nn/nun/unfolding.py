@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +15,8 @@ from mmcos.nn.nun.quality import pick, rank
 from mmcos.nn.nun.settings import Settings
 from mmcos.nn.nun.sodun import BackgroundStep, MaskStep
 
+Result = TypeVar('Result')
+
 
 class Segmenter(NamedTuple):
     """The network that NUN wraps."""
@@ -25,11 +26,22 @@ class Segmenter(NamedTuple):
     levels: Sequence[int]  # the feature maps that `decode` reads, fine to coarse
 
 
+class _Stage(NamedTuple):
+    """What a mask step starts from, whichever restoration it is given."""
+
+    number: int  # k, from 1
+    pixels: Tensor  # Y, (B,3,H,W)
+    mask: Tensor  # M[k-1], packed
+    background: Tensor  # B[k-1], packed
+    features: Sequence[Tensor]  # of the last encoder pass
+
+
 @dataclass
 class Unfolded:
     restored: Tensor  # (B,3,H,W), the last stage's best image, not clamped
     features: Sequence[Tensor] = ()  # of the last encoder pass
     logits: list[Tensor] = field(default_factory=list)  # per stage, (B,1,H,W)
+    backgrounds: list[Tensor] = field(default_factory=list)  # per stage, packed
     iterates: list[list[Tensor]] = field(default_factory=list)  # per stage, N packed images
     scores: list[Tensor] = field(default_factory=list)  # per stage, (B,N)
     second_logits: dict[int, Tensor] = field(default_factory=dict)  # by stage, from the second-best image
@@ -37,16 +49,18 @@ class Unfolded:
 
 class Unfolding(nn.Module):
     def __init__(
-        self, channels: Sequence[int], settings: Settings, prompt: Any, quality: nn.Module | None
+        self, channels: Sequence[int], settings: Settings, prompt: nn.Module, quality: nn.Module | None
     ) -> None:
         """channels: of the segmenter's levels. Without `quality`, the last iterate is taken as the best."""
         super().__init__()
         self.settings = settings
+        self.recompute = bool(settings.recompute)
+        self.replayed = False
         stages, width = settings.stages, settings.restoration_width
         restores = settings.restoration
         self.prompt = prompt if restores else None
         self.quality = quality if restores else None
-        self.join = zeroed(conv3(6, 3))
+        self.join = zeroed(conv3(6, 3))  # Eq. 16's con(X, Y), back to the encoder's three channels
         self.masks = nn.ModuleList(
             MaskStep(channels, settings.vss_width, settings.make_mixer) for _ in range(stages)
         )
@@ -56,13 +70,13 @@ class Unfolding(nn.Module):
             BackgroundStep(width, settings.background_sees_observed) for _ in range(backgrounds)
         )
         self.restorers = nn.ModuleList(
-            DeRUN(count, width, prompt.dim, settings.guidance)
+            DeRUN(count, width, cast(int, prompt.dim), settings.guidance)
             for count in (settings.iterations if restores else ())
         )
 
     def forward(
         self,
-        observed: Tensor,
+        pixels: Tensor,
         segmenter: Segmenter,
         restore: bool = True,
         second_best_at: Collection[int] = (),
@@ -73,53 +87,40 @@ class Unfolding(nn.Module):
             restore: False stops at the last mask, which the last restoration cannot change.
             second_best_at: the stages, from 1, whose mask step is redone on the second-best image.
         """
-        settings, size, pixels = self.settings, observed.shape[-2:], observed
-        result = Unfolded(restored=pixels)
-        image = second = observed = pack(pixels)
+        size, result = pixels.shape[-2:], Unfolded(restored=pixels)
+        best = second = observed = pack(pixels)  # line 1; (B,48,H/4,W/4)
         background = torch.zeros_like(observed)
-        mask = background[:, :AREA]
-        prompt = None
-        for index in range(settings.stages):
-            stage = index + 1
-            reused = None if settings.encodes_at(stage) else result.features
-            mask_step = partial(
-                self._run, self._mask_step, index, segmenter, reused, pixels, mask, background
-            )
-            logits, result.features = mask_step(image)
+        mask, prompt = background[:, :AREA], None
+        for k in range(1, self.settings.stages + 1):
+            stage = _Stage(k, pixels, mask, background, result.features)
+            logits, result.features = self._run(self._mask_step, segmenter, stage, best)  # lines 3 and 4
             result.logits.append(logits)
-            if stage in second_best_at:
-                result.second_logits[stage] = mask_step(second)[0]
-            if stage == settings.stages and not restore:
+            if k in second_best_at:
+                result.second_logits[k] = self._run(self._mask_step, segmenter, stage, second)[0]
+            if k == self.settings.stages and not restore:
                 return result
             mask = pack(logits.sigmoid())
-            if index < len(self.backgrounds):
-                background = self.backgrounds[index](image, mask, background, observed)
-            if self.restorers:
-                if prompt is None or settings.prompt_every == 'stage':
-                    prompt = self._prompter(image, size)
-                result.iterates.append(
-                    self._run(self.restorers[index], image, mask, background, observed, prompt)
-                )
-                image, second = self._choose(result, size, with_second=stage + 1 in second_best_at)
-        result.restored = unpack(image, size)
+            if k <= len(self.backgrounds):
+                background = self.backgrounds[k - 1](best, mask, background, observed)  # lines 5 and 6
+                result.backgrounds.append(background)
+            if self.prompt is not None:
+                if prompt is None or self.settings.prompt_every == 'stage':
+                    prompt = self._prompter(self.prompt, best, size)
+                iterates = self._run(self.restorers[k - 1], best, mask, background, observed, prompt)
+                result.iterates.append(iterates)  # lines 7 to 10
+                best, second = self._choose(result, size, with_second=k + 1 in second_best_at)  # line 11
+        result.restored = unpack(best, size)
         return result
 
     def _mask_step(
-        self,
-        index: int,
-        segmenter: Segmenter,
-        features: Sequence[Tensor] | None,
-        pixels: Tensor,
-        mask: Tensor,
-        background: Tensor,
-        image: Tensor,
+        self, segmenter: Segmenter, stage: _Stage, image: Tensor
     ) -> tuple[Tensor, Sequence[Tensor]]:
-        size = pixels.shape[-2:]
-        if features is None:
+        size, features = stage.pixels.shape[-2:], stage.features
+        if self.settings.encodes_at(stage.number):
             restored = unpack(image, size)
-            features = segmenter.encode(restored + self.join(torch.cat([restored, pixels], 1)))
-        refined = list(features)
-        levels = self.masks[index]([features[level] for level in segmenter.levels], image, mask, background)
+            features = segmenter.encode(restored + self.join(torch.cat([restored, stage.pixels], 1)))
+        refined, levels = list(features), [features[level] for level in segmenter.levels]
+        levels = self.masks[stage.number - 1](levels, image, stage.mask, stage.background)
         for level, maps in zip(segmenter.levels, levels):
             refined[level] = maps
         return segmenter.decode(refined, size), features
@@ -136,17 +137,17 @@ class Unfolding(nn.Module):
         best = pick(iterates, places, 0)
         return best, pick(iterates, places, 1) if with_second else best
 
-    def _prompter(self, image: Tensor, size: Sequence[int]) -> Callable[[Tensor], Tensor]:
+    def _prompter(self, encoder: nn.Module, image: Tensor, size: Sequence[int]) -> Callable[[Tensor], Tensor]:
         """The function from an iterate to its prompt (Eq. 19). It may keep to the prompt of `image`."""
-        encoder: Any = self.prompt
         if self.settings.prompt_every == 'iteration':
             return lambda iterate: encoder(_view(encoder, iterate, size))
         vector = encoder(_view(encoder, image, size))
         return lambda _: vector
 
-    def _run(self, step: Callable[..., Any], *inputs: Any) -> Any:
-        if self.settings.recompute and torch.is_grad_enabled():
-            return checkpoint(step, *inputs, use_reentrant=False)
+    def _run(self, step: Callable[..., Result], *inputs: object) -> Result:
+        if self.recompute and torch.is_grad_enabled():
+            # A replayed step draws no random numbers, and a graph cannot save their generator's state.
+            return checkpoint(step, *inputs, use_reentrant=False, preserve_rng_state=not self.replayed)
         return step(*inputs)
 
 

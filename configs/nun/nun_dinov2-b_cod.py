@@ -1,0 +1,5 @@
+_base_ = './nun_dinov2-s_cod.py'
+from mmcos.settings import set_data
+
+set_data(_base_, size=384)
+model = dict(backbone=dict(model_name='vit_base_patch14_dinov2.lvd142m'))

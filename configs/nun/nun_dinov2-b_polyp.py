@@ -1,0 +1,2 @@
+_base_ = './nun_dinov2-s_polyp.py'
+model = dict(backbone=dict(model_name='vit_base_patch14_dinov2.lvd142m'))

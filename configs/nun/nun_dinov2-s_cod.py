@@ -1,0 +1,2 @@
+_base_ = '../baselines/baseline_dinov2-s_cod.py'
+model = dict(type='NUN', stages=2, iterations=(3, 1), prompt_every='stage', loss_consistency=None)

@@ -1,0 +1,81 @@
+"""The two hooks that put our training step and the predictor into any mmengine Runner."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from mmengine.hooks import Hook
+from mmengine.model import BaseModel
+from mmengine.optim import AmpOptimWrapper, OptimWrapper
+from mmengine.runner import Runner
+from mmseg.registry import HOOKS
+
+from mmcos.datasets.sampler import SeededSampler
+from mmcos.engine.runner import bare_model, is_training
+from mmcos.engine.step import TrainingStep
+from mmcos.errors import MmcosError
+from mmcos.inference import Predictor
+from mmcos.models.serving import predict_samples, serve
+from mmcos.nn.fast import FastPath
+
+
+def _fast_path(runner: Runner, training_steps: int = 0) -> FastPath:
+    device = next(runner.model.parameters()).device.type
+    return FastPath.choose(runner.cfg.get('fast', True), device, training_steps)
+
+
+@HOOKS.register_module()
+class StepGuardHook(Hook):
+    """Trains through `TrainingStep`, which guards the loss, and gives each step a seed of its own."""
+
+    priority = 'VERY_HIGH'
+
+    def before_train(self, runner: Runner) -> None:
+        model, wrapper = bare_model(runner), runner.optim_wrapper
+        if type(model).train_step is not BaseModel.train_step or not isinstance(wrapper, OptimWrapper):
+            raise MmcosError(
+                'mmcos trains a model through its `loss`, with one optimiser, and would skip its train_step.'
+            )
+        fast = _fast_path(runner, runner.max_iters)
+        if isinstance(wrapper, AmpOptimWrapper):
+            if runner.cfg.get('fast') == 'compile':
+                raise MmcosError("fast='compile' has its own mixed precision; use it without --amp.")
+            fast = FastPath(fast.device)
+        runner.model.train_step = TrainingStep(model, wrapper, fast, runner.iter, runner.max_iters)
+        # Resuming restores the seed only after the sampler is built.
+        if isinstance(sampler := runner.train_dataloader.sampler, SeededSampler):
+            sampler.seed = runner.seed
+
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
+        # Dropout then depends on the step alone, and a resumed run needs no saved random state.
+        torch.manual_seed(
+            int(np.random.SeedSequence([runner.seed, runner.iter, runner.rank]).generate_state(1)[0])
+        )
+
+
+@HOOKS.register_module()
+class FastPathHook(Hook):
+    """Validates and tests through the predictor, as the config's top-level `fast` says."""
+
+    priority = 'HIGH'
+
+    def before_val(self, runner: Runner) -> None:
+        self._install(runner, 'val')
+
+    def before_test(self, runner: Runner) -> None:
+        self._install(runner, 'test')
+
+    def _install(self, runner: Runner, split: str) -> None:
+        model = bare_model(runner)
+        if model.num_classes > 2 or f'{split}_step' in vars(model):
+            return
+        training_steps = runner.max_iters if is_training(runner) else 0
+        frozen = not training_steps and not runner.cfg.get('custom_hooks')  # a hook may swap the weights
+        backend = serve(model, [], _fast_path(runner, training_steps), frozen)
+        # The loader has resized the images, and marked those that are to be tiled.
+        step = partial(
+            predict_samples,
+            Predictor(backend),
+            stages=split == 'test' and model.test_cfg.get('stages', False),
+        )
+        setattr(model, f'{split}_step', step)

@@ -1,0 +1,54 @@
+"""What comes with a timm model: its weights, and the normalisation that they expect."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import timm
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+
+from mmcos.errors import MmcosError, first_line
+from mmcos.nn.loading import watch_loading
+
+
+def published_weights(model_name: str, weights: str, options: Mapping[str, object]) -> dict[str, Tensor]:
+    """The state of a timm model, from 'hub' or from a file, which must hold all of its kernels."""
+    overlay = None if weights == 'hub' else dict(file=str(Path(weights).expanduser()), custom_load=False)
+    try:
+        with torch.random.fork_rng(devices=[]), watch_loading() as loaded:
+            network = timm.create_model(
+                model_name, pretrained=True, pretrained_cfg_overlay=overlay, **options
+            )  # type: ignore[arg-type]
+        loaded.refuse_missing(network)
+    except Exception as error:
+        raise MmcosError(
+            f'Could not load the weights of {model_name} from {weights!r} ({first_line(error)}). '
+            'Name a local file with --cfg-options model.backbone.weights=FILE.'
+        ) from error
+    return network.state_dict()
+
+
+class Renormalise(nn.Module):
+    """From the preprocessor's normalisation to that of a model's weights. A third of timm's have their own."""
+
+    gain: Tensor
+    offset: Tensor
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        published = getattr(network, 'pretrained_cfg', {})
+        self.mean = torch.tensor(published.get('mean', IMAGENET_DEFAULT_MEAN))
+        self.std = torch.tensor(published.get('std', IMAGENET_DEFAULT_STD))
+        self.register_buffer('gain', torch.ones(3, 1, 1), persistent=False)
+        self.register_buffer('offset', torch.zeros(3, 1, 1), persistent=False)
+        self.expect(IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)  # as in all of mmseg's configs
+
+    def expect(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        """Say how the inputs were normalised, for pixels in [0,1]."""
+        self.gain.copy_((torch.tensor(std) / self.std)[:, None, None])
+        self.offset.copy_(((torch.tensor(mean) - self.mean) / self.std)[:, None, None])
+        self.changes = bool((self.gain - 1).abs().max() + self.offset.abs().max() > 1e-5)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images * self.gain + self.offset if self.changes else images

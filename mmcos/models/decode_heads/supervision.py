@@ -1,0 +1,57 @@
+"""The loss of a decode head, from tensors alone where the head allows it."""
+
+from collections.abc import Sequence
+
+from mmseg.models import CrossEntropyLoss
+from mmseg.models.decode_heads.cascade_decode_head import BaseCascadeDecodeHead
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
+from torch import Tensor, nn
+
+from mmcos.errors import MmcosError
+from mmcos.models.losses import against
+from mmcos.nn.layers import resize
+
+
+def gives_one_map(kind: type) -> bool:
+    """A head of mmseg's with its own loss or prediction has them because its forward is more than logits."""
+    return (
+        issubclass(kind, BaseDecodeHead)
+        and not issubclass(kind, BaseCascadeDecodeHead)
+        and all(
+            getattr(kind, method) is getattr(BaseDecodeHead, method)
+            for method in ('loss', 'loss_by_feat', 'predict', 'predict_by_feat')
+        )
+    )
+
+
+def output_losses(head: BaseDecodeHead, outputs: Sequence[Tensor], labels: Tensor) -> dict[str, Tensor]:
+    """A head's own losses of its logit maps, coarse to fine, against labels (B,H,W)."""
+    outputs = [resize(logits.float(), labels.shape[-2:], head.align_corners) for logits in outputs]
+    weights = getattr(head, 'output_weights', None) or [1.0] * len(outputs)
+    if len(weights) != len(outputs):
+        raise MmcosError(f'model.decode_head.output_weights needs {len(outputs)} values, not {len(weights)}.')
+    losses: dict[str, Tensor] = {}
+    for loss in _criteria(head):
+        score, name = against(loss, labels, head.ignore_index), str(loss.loss_name)
+        for weight, logits in zip(weights, outputs):
+            losses[name] = weight * score(logits) + losses.get(name, 0)
+    if (final := getattr(head, 'loss_final', None)) is not None:
+        losses[final.loss_name] = final(outputs[-1], labels, ignore_index=head.ignore_index)
+    return losses
+
+
+def check_losses(network: nn.Module) -> None:
+    """mmseg's default loss is a softmax, which fails deep inside torch on one channel."""
+    for head in network.modules():
+        used = isinstance(head, BaseDecodeHead) and not getattr(head, 'loss_is_replaced', False)
+        criteria = _criteria(head) if used and head.out_channels == 1 else ()
+        if any(isinstance(loss, CrossEntropyLoss) and not loss.use_sigmoid for loss in criteria):
+            raise MmcosError(
+                f'{type(head).__name__} has one output channel, so its loss_decode needs use_sigmoid=True, '
+                "or can be dict(type='StructureLoss')."
+            )
+
+
+def _criteria(head: BaseDecodeHead) -> list[nn.Module]:
+    losses = getattr(head, 'loss_decode', [])
+    return list(losses) if isinstance(losses, nn.ModuleList | list) else [losses]
