@@ -58,7 +58,8 @@ def _load_for_tiles(config: 'Config | ConfigDict') -> None:
         if config.get(name):
             config[name]['batch_size'] = 1  # of whole photos
     for dataset in typed_parts(config.get('train_dataloader')):
-        if 'pipeline' in dataset:
+        if dataset['type'] == 'ConcealedDataset':
+            dataset.setdefault('redraw_empty', 0.5)
             dataset['pipeline'] = [
                 step for step in dataset['pipeline'] if step['type'] not in _WHOLE_PHOTO_STEPS
             ]

@@ -1,6 +1,6 @@
 # For a CPU.
 _base_ = './nun_dinov2-s_custom-tiled.py'
-train_cfg = dict(max_iters=1200, val_interval=600)
+train_cfg = dict(max_iters=1300, val_interval=650)
 train_dataloader = dict(batch_size=8, num_workers=0)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)

@@ -6,7 +6,7 @@ import numpy as np
 from mmengine.dataset import BaseDataset
 from mmseg.registry import DATASETS
 
-from mmcos.datasets.loading import Sample
+from mmcos.datasets.loading import LoadMask, Sample
 from mmcos.folders.pairing import Pair
 from mmcos.folders.splits import split_pairs
 
@@ -21,6 +21,7 @@ class ConcealedDataset(BaseDataset):
         task: 'cod', 'polyp', 'glass', 'defect', 'salient', 'scribble' or 'custom'.
         split: 'train', 'val' or 'test'. `split_pairs` explains 'val', and the arguments that shape it.
         leave_out: the paths of images to skip.
+        redraw_empty: how often, in training, an image with no object makes way for one that has some.
     """
 
     METAINFO = dict(classes=('background', 'object'), palette=[[0, 0, 0], [255, 64, 32]])
@@ -35,10 +36,13 @@ class ConcealedDataset(BaseDataset):
         val_at_least: int = 10,
         split_by: str = 'content',
         leave_out: Sequence[str] = (),
+        redraw_empty: float = 0.0,
         pipeline: Sequence[dict[str, object] | Callable[[Sample], Sample]] = (),
         **kwargs: object,
     ) -> None:
         self.task, self.split, self.leave_out = task, split, set(leave_out)
+        self.redraw_empty = redraw_empty
+        self._has_object: dict[int, bool] = {}
         self._validation = val_fraction, val_seed, val_at_least, split_by
         # MMSegInferencer finds the loader by mmcv's name, so configs keep that name and we read with ours.
         steps = [
@@ -62,7 +66,15 @@ class ConcealedDataset(BaseDataset):
             # From `SeededSampler`. Stock transforms draw from numpy's global state.
             index, seed = index
             np.random.seed(seed)
+        if self.redraw_empty and np.random.rand() < self.redraw_empty:
+            candidates = (index, *np.random.permutation(len(self)).tolist())
+            index = next(filter(self._shows_an_object, candidates), index)
         return super().__getitem__(index)
+
+    def _shows_an_object(self, index: int) -> bool:
+        if index not in self._has_object:
+            self._has_object[index] = bool((LoadMask()(self.get_data_info(index))['gt_seg_map'] == 1).any())
+        return self._has_object[index]
 
     def _sample(self, set_name: str, pair: Pair) -> Sample:
         return dict(

@@ -64,7 +64,7 @@ class RandomTile(BaseTransform):
         zoom: the most by which the scale changes, up or down.
     """
 
-    def __init__(self, size: Sequence[int], on_object: float = 0.8, zoom: float = 1.25) -> None:
+    def __init__(self, size: Sequence[int], on_object: float = 0.9, zoom: float = 1.25) -> None:
         self.size, self.on_object, self.zoom = tuple(size), on_object, zoom
 
     def transform(self, results: Sample) -> Sample:

@@ -11,6 +11,7 @@ from mmcos.nn.layers import resize
 
 CHANNELS = (64, 128, 256, 256)
 _STRIDE = 16
+_FEW_TOKENS = 600
 
 
 class AdaptedLinear(nn.Linear):
@@ -86,7 +87,10 @@ class TokenPyramid(nn.Module):
         tokens = patches.norm(patches.proj(scaled).flatten(2).transpose(1, 2))  # (B,hw,D)
         tokens = vit.norm_pre(self._placed(tokens, grid))
         outputs = []
+        # On a CPU, the fused kernel's backward pass takes three times as long as plain products of few tokens.
+        fused = not (self.training and tokens.is_cpu and tokens.shape[1] <= _FEW_TOKENS)
         for block in vit.blocks:
+            block.attn.fused_attn = fused
             tokens = block(tokens)
             outputs.append(tokens)
         tapped = [vit.norm(outputs[index][:, vit.num_prefix_tokens :]) for index in self.taps]

@@ -61,7 +61,7 @@ class VitPyramid(TokenPyramid):
 
 def _plain_vit(model_name: str) -> VisionTransformer:
     if timm.models.is_model_in_modules(model_name, ('vision_transformer', 'deit')):
-        vit = timm.create_model(model_name, weight_init='skip', **_HEADLESS)  # type: ignore[arg-type]
+        vit = timm.create_model(model_name, **_HEADLESS)  # type: ignore[arg-type]
         if type(vit) is VisionTransformer and isinstance(vit.patch_embed, PatchEmbed):
             return vit
     raise MmcosError(
