@@ -93,7 +93,7 @@ class Inputs(NamedTuple):
         degradations = frozenset(
             (preset, '' if preset == 'none' else level)
             for step in [step for step in steps if step['type'] == 'Degrade'] or [{}]
-            for preset in _listed(step.get('preset') or 'none')
+            for preset in (*_listed(step.get('preset') or 'none'), *['none'] * bool(step.get('clean_share')))
             for level in _listed(step.get('level', 'medium'))
         )
         size = tuple(sized[-1]['size']) if sized else None

@@ -3,6 +3,7 @@ checkpoint = (
     'https://download.openmmlab.com/mmsegmentation/v0.5/pretrain/segformer/mit_b2_20220624-66e8bf70.pth'
 )
 model = dict(
+    shared_norms=True,  # as under NUN
     backbone=dict(
         _delete_=True,
         type='MixVisionTransformer',

@@ -1,5 +1,6 @@
 _base_ = './baseline_pvtv2_cod10k-combined.py'
 model = dict(
+    shared_norms=True,  # as under NUN
     backbone=dict(model_name='resnet50.a1_in1k'),
     decode_head=dict(
         type='UPerHead',
@@ -12,5 +13,3 @@ model = dict(
         loss_decode=dict(type='StructureLoss'),
     ),
 )
-# UPerHead normalises a 1 x 1 map, which a last batch of one image cannot do.
-train_dataloader = dict(drop_last=True)

@@ -5,5 +5,5 @@ _base_ = [
     '../_base_/schedules/nun_120e.py',
     '../_base_/default_runtime.py',
 ]
-model = dict(recompute='auto')
+model = dict(rebuild=True, recompute='auto')
 train_dataloader = dict(batch_size=18)

@@ -1,4 +1,2 @@
 _base_ = './nun_r18_polyp-quick-combined.py'
-model = dict(
-    clean_teacher=True, loss_restoration=dict(type='RestorationLoss', distance='l1', loss_weight=5.0)
-)
+model = dict(loss_restoration=dict(type='RestorationLoss', distance='l1', loss_weight=5.0))

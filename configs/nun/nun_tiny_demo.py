@@ -7,6 +7,7 @@ model = dict(
     backbone=dict(_delete_=True, type='ResNet', depth=18, stem_channels=16, base_channels=16),
     decode_head=dict(channels=32),
     encode_stages=None,
+    rebuild=False,
     vss_width=16,
     loss_restoration=dict(type='RestorationLoss', distance='l1', loss_weight=4.0),
 )

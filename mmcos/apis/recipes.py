@@ -50,6 +50,8 @@ def choose_recipe(
         _take_model(cfg, str(start), keep_tiles=tile is None)
     if len(pairs) <= _SMALL_SET and not Inputs.of(cfg.train_dataloader).tiled:
         cfg.train_cfg.max_iters = cfg.train_cfg.max_iters * 3 // 7
+    if data.get('degradation') or any(pair.clean for pair in pairs):
+        cfg.model.clean_teacher = True
     adjust(cfg, options, **data)
     machine = f'a GPU of {memory / 2**30:.0f} GiB' if memory else 'a CPU'
     tuned = f', with the model and size of {start}' if start else ''

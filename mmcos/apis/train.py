@@ -53,7 +53,7 @@ def _choose_start(cfg: Config, resume: bool) -> None:
         skip_pretrained(cfg.model)
         if '://' not in cfg.load_from:
             stored = record_of(read_checkpoint(cfg.load_from, whole=False)).get('config', {})
-            inherit(cfg if cfg.resume else cfg.model, stored)
+            inherit(cfg if cfg.resume else cfg.model.get('backbone'), stored)
 
 
 def _match_validation(cfg: Config) -> None:

@@ -8,7 +8,16 @@ from mmcos.checkpoints.format import shareable
 from mmcos.errors import name_some
 
 # These say where first weights come from, or how the same result is computed, wherever they stand.
-_IMMATERIAL = ('weights', 'pretrained', 'init_cfg', 'checkpoint_path', 'in_channels', 'scan', 'recompute')
+_IMMATERIAL = (
+    'weights',
+    'pretrained',
+    'init_cfg',
+    'checkpoint_path',
+    'rebuild',
+    'in_channels',
+    'scan',
+    'recompute',
+)
 _SAME_TYPES = {'EncoderDecoder': 'Segmentor', 'LoadImageFromFile': 'LoadImage'}
 
 

@@ -9,6 +9,7 @@ from mmcos.errors import MmcosError
 from mmcos.nn.norm import PER_SAMPLE_MARK, SharedNorm
 
 _COUNTER = '.num_batches_tracked'
+_OPTIONAL = (_COUNTER, 'unfolding.rebuilds')  # their modules have a value for weights that lack them
 
 
 def load_weights(
@@ -19,7 +20,7 @@ def load_weights(
     own = model.state_dict()
     given = {key.removeprefix('module.'): tensor for key, tensor in weights.items()}
     fitting = {key: tensor for key, tensor in given.items() if key in own and own[key].shape == tensor.shape}
-    model.load_state_dict({**own, **fitting})
+    model.load_state_dict({**own, **fitting} if warm_start else fitting, strict=False)
 
 
 def check_fit(
@@ -29,7 +30,7 @@ def check_fit(
     given = {key.removeprefix('module.'): tensor for key, tensor in weights.items()}
     shapes = {key: tensor.shape for key, tensor in given.items()}
     keys = [key for key in {**own, **given} if not warm_start or key.startswith('backbone.')]
-    if faults := [key for key in keys if own.get(key) != shapes.get(key) and not key.endswith(_COUNTER)]:
+    if faults := [key for key in keys if own.get(key) != shapes.get(key) and not key.endswith(_OPTIONAL)]:
         raise MmcosError(
             f'{source} does not fit this model: {len(faults)} weights are missing, spare or of another shape, '
             f'such as {faults[0]}.'
@@ -40,8 +41,8 @@ def check_fit(
     for name in (key.removesuffix(_COUNTER) for key in marked):
         if not isinstance(model.get_submodule(name), SharedNorm):
             raise MmcosError(
-                f'{source} is a NUN whose {name} was trained as a GroupNorm. This model would run it as a '
-                "BatchNorm, and compute something else; only a model of type='NUN' can start from it."
+                f'{source} holds {name}, which was trained as a GroupNorm. This model would run it as a '
+                "BatchNorm, and compute something else; a model needs type='NUN' or shared_norms=True to start from it."
             )
 
 

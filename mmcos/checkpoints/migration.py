@@ -9,6 +9,7 @@ FORMAT = 2
 # What format 1 did without saying so, by the type of the part. A model or a run keeps these for life.
 _FORMAT_1: dict[str, dict[str, object]] = {
     'TimmEncoder': dict(own_normalisation=False),
+    'NUN': dict(loss_background=None),
     'ConcealedDataset': dict(split_by='position'),
     'OptimWrapper': dict(constructor='DefaultOptimWrapperConstructor'),
     'AmpOptimWrapper': dict(constructor='DefaultOptimWrapperConstructor'),

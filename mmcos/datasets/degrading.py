@@ -24,6 +24,7 @@ class Degrade(BaseTransform):
             draws 'none' stays clean.
         level: 'light', 'medium' or 'heavy', or several to draw from.
         seed: None draws at random. With a number, an image's degradation follows from its name.
+        clean_share: the share of images to leave clean in training, so that a model learns to leave those alone.
     """
 
     def __init__(
@@ -31,16 +32,17 @@ class Degrade(BaseTransform):
         preset: str | Sequence[str] | None = None,
         level: str | Sequence[str] = 'medium',
         seed: int | None = None,
+        clean_share: float = 0.0,
     ) -> None:
         self.presets = _choices('degradation', preset or (), (*PRESETS, 'none'))
         self.levels = _choices('level', level, LEVELS)
-        self.seed = seed
+        self.seed, self.clean_share = seed, clean_share
 
     def transform(self, results: Sample) -> Sample:
         if 'seg_map_path' not in results or separate_clean(results):
             return results
         results['clean'] = results['img']
-        if self.presets:
+        if self.presets and not (self.clean_share and np.random.rand() < self.clean_share):
             if self.seed is None:
                 rng = np.random.default_rng(np.random.randint(2**31))
             else:

@@ -10,7 +10,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
-from mmcos.nn.losses import boundary_weights, structure_loss, uncertainty_loss
+from mmcos.nn.losses import boundary_weights, consistency_loss, structure_loss, uncertainty_loss
 
 
 class _WeightedLoss(nn.Module):
@@ -102,4 +102,4 @@ class ConsistencyLoss(_WeightedLoss):
 
     def forward(self, second_logits: Tensor, logits: Tensor) -> Tensor:
         """Both (B,1,H,W) logits."""
-        return self.loss_weight * structure_loss(second_logits, logits.detach().float().sigmoid())
+        return self.loss_weight * consistency_loss(second_logits, logits)

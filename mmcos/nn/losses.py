@@ -49,6 +49,21 @@ def structure_loss(logits: Tensor, target: Tensor, weight: Tensor | None = None)
     return (entropy + 1 - (overlap + 1) / (union + 1)).mean()
 
 
+def consistency_loss(logits: Tensor, target_logits: Tensor) -> Tensor:
+    """The structure loss for a soft target, (B,1,H,W), in a form that is zero and least where the two agree."""
+    logits, target_logits = logits.float(), target_logits.detach().float()
+    target, probability, pixels = target_logits.sigmoid(), logits.sigmoid(), (1, 2, 3)
+    weight = boundary_weights(target)
+    cross, own = (
+        F.binary_cross_entropy_with_logits(x, target, reduction='none') for x in (logits, target_logits)
+    )
+    divergence = (weight * (cross - own)).sum(pixels) / weight.sum(pixels)
+    # Tanimoto's IoU. The usual one is not 1 for two equal soft masks, so it would pull them apart.
+    overlap = (weight * probability * target).sum(pixels)
+    union = overlap + (weight * (probability - target).square()).sum(pixels)
+    return (divergence + 1 - (overlap + 1) / (union + 1)).mean()
+
+
 def uncertainty_loss(logits: Tensor, valid: Tensor) -> Tensor:
     """Pushes probabilities away from one half. logits and valid: (B,1,H,W)."""
     doubt = 1 - (2 * logits.float().sigmoid() - 1).square()

@@ -17,15 +17,17 @@ class SharedNorm(nn.BatchNorm2d):
     """
 
     per_sample = False
+    decided = False
     running_mean: Tensor
     running_var: Tensor
     num_batches_tracked: Tensor
 
-    def choose_kind(self) -> None:
-        """Call before the first training step, once all weights are loaded."""
-        if not self.running_mean.any() and (self.running_var == 1).all():
+    def begin_step(self, progress: float) -> None:
+        """The first step decides, since all weights are loaded by then."""
+        if not self.decided and not self.running_mean.any() and (self.running_var == 1).all():
             self.num_batches_tracked.fill_(PER_SAMPLE_MARK)
             self.per_sample = True
+        self.decided = True
 
     def forward(self, maps: Tensor) -> Tensor:
         if self.per_sample:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from mmcos.nn.nun.blocks import pack, unpack
 from tests import tiny
 
+LOSSES = ('loss_structure', 'loss_background', 'loss_restoration', 'loss_consistency', 'loss_quality')
 STAGES = {'model.stages': 3, 'model.iterations': (3, 3, 2)}
 
 
@@ -20,8 +21,18 @@ def structure(logits, target):
     ).mean()
 
 
-def algorithm_1(model, observed):
-    """For each stage: its mask's logits, those from the second-best image, its iterates and their scores."""
+def agreement(logits, target_logits):
+    p, t = logits.sigmoid(), target_logits.detach().sigmoid()
+    weight = 1 + 5 * (F.avg_pool2d(t, 31, 1, 15) - t).abs()
+    divergence = t * (t / p).log() + (1 - t) * ((1 - t) / (1 - p)).log()
+    overlap, union = ((weight * x).sum((1, 2, 3)) for x in (p * t, p * p + t * t - p * t))
+    return (
+        (weight * divergence).sum((1, 2, 3)) / weight.sum((1, 2, 3)) + 1 - (overlap + 1) / (union + 1)
+    ).mean()
+
+
+def algorithm_1(model, observed, rebuild):
+    """For each stage: its mask's logits, those from the second-best image, its background, iterates and scores."""
     parts, source, size = model.unfolding, model.data_preprocessor, observed.shape[-2:]
 
     def mask_step(k, image, mask, background):
@@ -36,9 +47,10 @@ def algorithm_1(model, observed):
         logits, second_logits = (mask_step(k, image, mask, background) for image in (best, second))
         mask = logits.sigmoid()
         background = unpack(parts.backgrounds[k](*map(pack, (best, mask, background, observed))), size)
-        image, iterates = best, []
+        start = best * mask + background if rebuild else best
+        image, iterates = start, []
         for step in derun.steps:
-            stepped = step(pack(image), pack(best), parts.prompt(F.avg_pool2d(image, 4)))
+            stepped = step(pack(image), pack(start), parts.prompt(F.avg_pool2d(image, 4)))
             guidance = derun.guide(pack(torch.cat([background, mask, observed], 1)))
             image = unpack(stepped + derun.refine(stepped) + guidance, size)
             iterates.append(image)
@@ -48,20 +60,19 @@ def algorithm_1(model, observed):
             torch.stack([iterates[order[place]][sample] for sample, order in enumerate(orders)])
             for place in (0, 1)
         )
-        stages.append((logits, second_logits, iterates, scores))
+        stages.append((logits, second_logits, background, iterates, scores))
     return stages
 
 
 def equation_25(stages, truth, clean):
-    total = dict.fromkeys(('loss_structure', 'loss_restoration', 'loss_consistency', 'loss_quality'), 0)
-    for k, (logits, second_logits, iterates, scores) in enumerate(stages, 1):
+    total = dict.fromkeys(LOSSES, 0)
+    for k, (logits, second_logits, background, iterates, scores) in enumerate(stages, 1):
         weight = 1 / 2 ** (len(stages) - k)
         total['loss_structure'] += weight * structure(logits, truth)
         total['loss_restoration'] += weight * F.mse_loss(iterates[-1], clean)
+        total['loss_background'] += F.l1_loss(background, clean * (1 - truth)) / len(stages)
         if k > 1:
-            total['loss_consistency'] += (
-                0.1 * structure(second_logits, logits.detach().sigmoid()) / (len(stages) - 1)
-            )
+            total['loss_consistency'] += 0.1 * agreement(second_logits, logits) / (len(stages) - 1)
         terms = []
         for sample, row in enumerate(scores):
             errors = [F.mse_loss(iterate[sample], clean[sample]) for iterate in iterates]
@@ -71,15 +82,18 @@ def equation_25(stages, truth, clean):
     return total
 
 
-@pytest.mark.parametrize('name', ['loss_structure', 'loss_restoration', 'loss_consistency', 'loss_quality'])
-def test_each_loss_and_its_gradient_follow_the_plain_loops(name, tmp_path):
-    model = tiny.perturb(tiny.build(tiny.config(tmp_path, 'nun', options=STAGES).model))
+@pytest.mark.parametrize('name', LOSSES)
+@pytest.mark.parametrize('rebuild', [False, True])
+def test_each_loss_and_its_gradient_follow_the_plain_loops(name, rebuild, tmp_path):
+    model = tiny.perturb(
+        tiny.build(tiny.config(tmp_path, 'nun', options={**STAGES, 'model.rebuild': rebuild}).model)
+    )
     data = tiny.batch(3)
     observed = torch.stack(data['inputs']).flip(1) / 255
     truth = torch.stack([sample.gt_sem_seg.data for sample in data['data_samples']]).float()
     clean = torch.stack([sample.gt_clean.data for sample in data['data_samples']]) / 255
     ours = model(**model.data_preprocessor(data, training=True), mode='loss')
-    plain = equation_25(algorithm_1(model, observed), truth, clean)
+    plain = equation_25(algorithm_1(model, observed, rebuild), truth, clean)
     assert ours.keys() == plain.keys()
     torch.testing.assert_close(ours[name], plain[name], atol=1e-6, rtol=1e-4)
 

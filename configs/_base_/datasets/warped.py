@@ -10,7 +10,7 @@ _base_.train_dataloader.dataset.pipeline = [
     dict(
         type='RandomEnhance', brightness=(0.7, 1.3), contrast=(0.7, 1.3), colour=(0.5, 1.5), sharpness=(0, 2)
     ),
-    dict(type='Degrade', preset=None, level='medium'),
+    dict(type='Degrade', preset=None, level='medium', clean_share=0.2),
     dict(type='PackInputs'),
 ]
 # Fewer validation images than this would choose a model by luck.

@@ -8,7 +8,7 @@ from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
-from mmcos.models.decode_heads.supervision import output_losses
+from mmcos.models.decode_heads.supervision import supervise
 
 
 class BinaryHead(BaseDecodeHead):
@@ -71,4 +71,4 @@ class BinaryHead(BaseDecodeHead):
     def loss(
         self, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: object = None
     ) -> dict[str, Tensor]:
-        return output_losses(self, self.outputs(inputs), self._stack_batch_gt(samples)[:, 0])
+        return supervise(self, self._stack_batch_gt(samples)[:, 0])(self.outputs(inputs))

@@ -1,6 +1,6 @@
 """The loss of a decode head, from tensors alone where the head allows it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mmseg.models import CrossEntropyLoss
 from mmseg.models.decode_heads.cascade_decode_head import BaseCascadeDecodeHead
@@ -24,20 +24,34 @@ def gives_one_map(kind: type) -> bool:
     )
 
 
-def output_losses(head: BaseDecodeHead, outputs: Sequence[Tensor], labels: Tensor) -> dict[str, Tensor]:
-    """A head's own losses of its logit maps, coarse to fine, against labels (B,H,W)."""
-    outputs = [resize(logits.float(), labels.shape[-2:], head.align_corners) for logits in outputs]
-    weights = getattr(head, 'output_weights', None) or [1.0] * len(outputs)
-    if len(weights) != len(outputs):
-        raise MmcosError(f'model.decode_head.output_weights needs {len(outputs)} values, not {len(weights)}.')
-    losses: dict[str, Tensor] = {}
-    for loss in _criteria(head):
-        score, name = against(loss, labels, head.ignore_index), str(loss.loss_name)
-        for weight, logits in zip(weights, outputs):
-            losses[name] = weight * score(logits) + losses.get(name, 0)
-    if (final := getattr(head, 'loss_final', None)) is not None:
-        losses[final.loss_name] = final(outputs[-1], labels, ignore_index=head.ignore_index)
-    return losses
+def supervise(
+    head: BaseDecodeHead, labels: Tensor, criteria: Sequence[nn.Module] | None = None
+) -> Callable[[Sequence[Tensor]], dict[str, Tensor]]:
+    """The function from a head's logit maps, coarse to fine, to its losses against labels (B,H,W).
+
+    `criteria` replace the head's `loss_decode`.
+    """
+    scorers = [
+        (str(loss.loss_name), against(loss, labels, head.ignore_index))
+        for loss in criteria or _criteria(head)
+    ]
+
+    def losses_of(outputs: Sequence[Tensor]) -> dict[str, Tensor]:
+        outputs = [resize(logits.float(), labels.shape[-2:], head.align_corners) for logits in outputs]
+        weights = getattr(head, 'output_weights', None) or [1.0] * len(outputs)
+        if len(weights) != len(outputs):
+            raise MmcosError(
+                f'model.decode_head.output_weights needs {len(outputs)} values, not {len(weights)}.'
+            )
+        losses: dict[str, Tensor] = {}
+        for name, score in scorers:
+            for weight, logits in zip(weights, outputs):
+                losses[name] = weight * score(logits) + losses.get(name, 0)
+        if (final := getattr(head, 'loss_final', None)) is not None:
+            losses[final.loss_name] = final(outputs[-1], labels, ignore_index=head.ignore_index)
+        return losses
+
+    return losses_of
 
 
 def check_losses(network: nn.Module) -> None:

@@ -16,11 +16,12 @@ from torch import Tensor, nn
 from mmcos.errors import MmcosError
 from mmcos.models.data_preprocessor import announce_normalisation, normalise, pad_for_test, to_images
 from mmcos.models.decode_heads import BinaryHead
-from mmcos.models.decode_heads.supervision import gives_one_map, output_losses
+from mmcos.models.decode_heads.supervision import gives_one_map, supervise
 from mmcos.models.samples import binary_logits, meta_of, samples_of, targets_of
 from mmcos.nn.interface import Output, begin_step
 from mmcos.nn.layers import resize
 from mmcos.nn.losses import feature_loss
+from mmcos.nn.norm import freeze_other_norms, share_norms
 
 Part = Mapping[str, object]
 Features = Sequence[Tensor]
@@ -34,6 +35,7 @@ class Segmentor(EncoderDecoder):
     Args:
         clean_teacher: in training, also segment the clean image, and pull the features of the degraded
             one towards its features.
+        shared_norms: treat BatchNorm as NUN must, so that a baseline differs from it by the unfolding alone.
     """
 
     restores = False
@@ -43,13 +45,17 @@ class Segmentor(EncoderDecoder):
         backbone: Part,
         decode_head: Part,
         clean_teacher: bool = False,
+        shared_norms: bool = False,
         test_cfg: Part | None = None,
         **kwargs: object,
     ) -> None:
         super().__init__(
             backbone, decode_head, test_cfg=ConfigDict({'mode': 'whole', **(test_cfg or {})}), **kwargs
         )
-        self.clean_teacher = clean_teacher
+        self.clean_teacher, self.shared_norms = clean_teacher, shared_norms
+        if shared_norms:
+            for part in (self.backbone, getattr(self, 'neck', nn.Identity()), self.decode_head):
+                share_norms(part)
         self.out_channels = 1
         if self.decode_head.threshold is None:
             self.decode_head.threshold = 0.5
@@ -60,6 +66,12 @@ class Segmentor(EncoderDecoder):
 
     @property
     def network(self) -> nn.Module:
+        return self
+
+    def train(self, mode: bool = True) -> 'Segmentor':
+        super().train(mode)
+        if self.shared_norms:
+            freeze_other_norms(self.backbone)
         return self
 
     def segment(self, images: Tensor, restore: bool = False, stages: bool = False) -> Output:
@@ -121,9 +133,11 @@ class Segmentor(EncoderDecoder):
         head = self.decode_head
         if not runs_on_tensors(head) or head.sampler is not None:
             return head.loss(features, samples or samples_of(labels), self.train_cfg)
-        return output_losses(
-            head, head.outputs(features) if isinstance(head, BinaryHead) else [head(features)], labels
-        )
+        return supervise(head, labels)(self.head_outputs(features))
+
+    def head_outputs(self, features: Features) -> list[Tensor]:
+        head = self.decode_head
+        return head.outputs(features) if isinstance(head, BinaryHead) else [head(features)]
 
     def _init_decode_head(self, decode_head: dict) -> None:
         head = dict(decode_head)

@@ -9,11 +9,12 @@ from torch import Tensor
 
 from mmcos.errors import MmcosError
 from mmcos.models.decode_heads import BinaryHead
-from mmcos.models.decode_heads.supervision import gives_one_map
+from mmcos.models.decode_heads.supervision import gives_one_map, supervise
+from mmcos.models.samples import binary_logits
 from mmcos.models.segmentors.base import Features, Part, Samples, Segmentor
 from mmcos.models.segmentors.nun_objective import Objective
 from mmcos.nn.interface import Output
-from mmcos.nn.norm import SharedNorm, freeze_other_norms, share_norms
+from mmcos.nn.layers import resize
 from mmcos.nn.nun.blocks import unpack
 from mmcos.nn.nun.settings import Settings
 from mmcos.nn.nun.unfolding import Segmenter, Unfolded, Unfolding
@@ -42,27 +43,25 @@ class NUN(Segmentor):
         restoration_width: int = 32,
         guidance: bool = True,
         prompt_every: str = 'iteration',
+        rebuild: bool = False,
         recompute: bool | str = False,
         prompt: Part = _DEFAULT,
         quality: Part | None = _DEFAULT,
         loss_mask: Part = _DEFAULT,
         loss_restoration: Part = _DEFAULT,
         loss_consistency: Part | None = _DEFAULT,
+        loss_background: Part | None = _DEFAULT,
         **kwargs: object,
     ) -> None:
         settings = Settings(
             *(stages, iterations, encode_stages, vss_width, state_size, mixer, scan),
             *(background, background_sees_observed, restoration, restoration_width, guidance),
-            *(prompt_every, recompute),
+            *(prompt_every, rebuild, recompute),
         )
         _refuse_unwrappable(decode_head)
-        super().__init__(backbone, decode_head, **kwargs)  # type: ignore[arg-type]
+        super().__init__(backbone, decode_head, **{**kwargs, 'shared_norms': True})  # type: ignore[arg-type]
         self.restores = restoration
         self.decode_head.loss_is_replaced = True
-        for part in (self.backbone, getattr(self, 'neck', None), self.decode_head):
-            if part is not None:
-                share_norms(part)
-        self._norms_chosen = False
         levels, channels = self.decode_head.in_index, self.head_channels
         self.levels, channels = ([levels], [channels]) if isinstance(channels, int) else (levels, channels)
         scorer = None if quality is None else MODELS.build({'type': 'LearnedQuality', **quality})
@@ -70,25 +69,13 @@ class NUN(Segmentor):
             channels, settings, MODELS.build({'type': 'LearnedPrompt', **prompt}), scorer
         )
         self.objective = Objective(
-            stages, loss_mask, loss_restoration, loss_consistency if restoration else None
+            stages, loss_mask, loss_restoration, loss_consistency if restoration else None, loss_background
         )
-
-    def train(self, mode: bool = True) -> 'NUN':
-        super().train(mode)
-        freeze_other_norms(self.backbone)
-        return self
-
-    def begin_step(self, progress: float) -> None:
-        if not self._norms_chosen:  # by now, all weights are loaded
-            for module in self.modules():
-                if isinstance(module, SharedNorm):
-                    module.choose_kind()
-            self._norms_chosen = True
 
     def unfold(self, images: Tensor, restore: bool = True, second_best_at: Sequence[int] = ()) -> Unfolded:
         """Run Algorithm 1 on images (B,3,H,W), RGB in [0,1]."""
         return self.unfolding(
-            images, Segmenter(self.encode, self.decode, self.levels), restore, second_best_at
+            images, Segmenter(self.encode, self._outputs, self.levels), restore, second_best_at
         )
 
     def segment_whole(self, images: Tensor, restore: bool = False, stages: bool = False) -> Output:
@@ -105,11 +92,15 @@ class NUN(Segmentor):
         self, images: Tensor, labels: Tensor, clean: Tensor, samples: Samples
     ) -> tuple[dict[str, Tensor], Features]:
         result = self.unfold(images, second_best_at=self.objective.consistency_stages())
-        return self.objective(result, labels, clean, self.decode_head.ignore_index), result.features
+        return self.objective(result, self.decode_head, labels, clean), result.features
 
     def mask_loss(self, features: Features, labels: Tensor, samples: Samples) -> Tensor:
-        logits = self.decode(features, labels.shape[-2:])
-        return self.objective.mask(logits, labels, ignore_index=self.decode_head.ignore_index)
+        losses_of = supervise(self.decode_head, labels, [self.objective.mask])
+        return self.parse_losses(losses_of(self._outputs(features, labels.shape[-2:])))[0]
+
+    def _outputs(self, features: Features, size: Sequence[int]) -> list[Tensor]:
+        *coarser, finest = map(binary_logits, self.head_outputs(features))
+        return [*coarser, resize(finest, size, self.align_corners)]
 
 
 def _refuse_unwrappable(head: Part | Sequence[Part]) -> None:

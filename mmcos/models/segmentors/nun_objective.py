@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 import torch
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmcos.models.losses import against
+from mmcos.models.decode_heads.supervision import supervise
 from mmcos.nn.losses import ranking_loss
 from mmcos.nn.nun.blocks import pack
 from mmcos.nn.nun.unfolding import Unfolded
@@ -22,6 +23,7 @@ class Objective(nn.Module):
         mask: Mapping[str, object],
         restoration: Mapping[str, object],
         consistency: Mapping[str, object] | None,
+        background: Mapping[str, object] | None,
     ) -> None:
         super().__init__()
         self.mask = MODELS.build({'type': 'StructureLoss', **mask})
@@ -29,6 +31,8 @@ class Objective(nn.Module):
         self.consistency = (
             None if consistency is None else MODELS.build({'type': 'ConsistencyLoss', **consistency})
         )
+        defaults = dict(type='RestorationLoss', distance='l1', loss_name='loss_background')
+        self.background = None if background is None else MODELS.build({**defaults, **background})
         self.later_stages = tuple(range(2, stages + 1)) if consistency is not None else ()
         self.chosen_stages = self.later_stages
         self.replayed = False
@@ -47,12 +51,16 @@ class Objective(nn.Module):
         return self.later_stages if self.replayed else self.chosen_stages
 
     def forward(
-        self, result: Unfolded, labels: Tensor, clean: Tensor, ignore_index: int
+        self, result: Unfolded, head: BaseDecodeHead, labels: Tensor, clean: Tensor
     ) -> dict[str, Tensor]:
         """labels: (B,H,W). clean: (B,3,H,W), RGB in [0,1]."""
-        losses = {
-            self.mask.loss_name: _by_stage(map(against(self.mask, labels, ignore_index), result.logits))
-        }
+        stages = list(map(supervise(head, labels, [self.mask]), result.outputs))
+        losses = {name: _by_stage(stage[name] for stage in stages) for name in stages[0]}
+        if self.background is not None and result.backgrounds:
+            truth = pack(clean * (labels == 0)[:, None])
+            known = pack((labels != head.ignore_index)[:, None].expand_as(clean).float())
+            terms = [self.background(background * known, truth) for background in result.backgrounds]
+            losses[self.background.loss_name] = torch.stack(terms).mean()
         clean = pack(clean)
         if result.iterates:
             errors = (self.restoration(iterates[-1], clean) for iterates in result.iterates)

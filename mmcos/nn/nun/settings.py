@@ -34,6 +34,7 @@ class Settings:
     restoration_width: int = 32
     guidance: bool = True  # X2 in Eq. 23
     prompt_every: str = 'iteration'
+    rebuild: bool = False  # DeRUN starts from foreground plus background, as on clean data (Sec. 5.1)
     # Trade a second forward pass for activation memory. 'auto' does so unless a GPU has room.
     recompute: bool | str = False
 

@@ -82,7 +82,8 @@ class BackgroundStep(nn.Module):
 
     def __init__(self, width: int, sees_observed: bool) -> None:
         super().__init__()
-        self.step = nn.Parameter(torch.tensor(1.0))
+        # A whole step would leave no residual, and so nothing for the next mask step to correct.
+        self.step = nn.Parameter(torch.tensor(0.5))
         self.sees_observed = sees_observed
         self.refine = UNet((10 if sees_observed else 7) * AREA, 3 * AREA, width)
 

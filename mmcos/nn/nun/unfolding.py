@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from mmcos.nn.layers import conv3, zeroed
-from mmcos.nn.nun.blocks import AREA, pack, thumbnail, unpack
+from mmcos.nn.nun.blocks import AREA, by_colour, pack, thumbnail, unpack
 from mmcos.nn.nun.derun import DeRUN
 from mmcos.nn.nun.quality import pick, rank
 from mmcos.nn.nun.settings import Settings
@@ -22,7 +22,8 @@ class Segmenter(NamedTuple):
     """The network that NUN wraps."""
 
     encode: Callable[[Tensor], Sequence[Tensor]]  # RGB in [0,1] to feature maps
-    decode: Callable[[Sequence[Tensor], Sequence[int]], Tensor]  # feature maps to fp32 logits of a size
+    # Feature maps to fp32 logit maps, coarse to fine. The last is the mask's, and has the given size.
+    decode: Callable[[Sequence[Tensor], Sequence[int]], list[Tensor]]
     levels: Sequence[int]  # the feature maps that `decode` reads, fine to coarse
 
 
@@ -40,14 +41,21 @@ class _Stage(NamedTuple):
 class Unfolded:
     restored: Tensor  # (B,3,H,W), the last stage's best image, not clamped
     features: Sequence[Tensor] = ()  # of the last encoder pass
-    logits: list[Tensor] = field(default_factory=list)  # per stage, (B,1,H,W)
+    outputs: list[list[Tensor]] = field(default_factory=list)  # per stage, the head's logit maps
     backgrounds: list[Tensor] = field(default_factory=list)  # per stage, packed
     iterates: list[list[Tensor]] = field(default_factory=list)  # per stage, N packed images
     scores: list[Tensor] = field(default_factory=list)  # per stage, (B,N)
     second_logits: dict[int, Tensor] = field(default_factory=dict)  # by stage, from the second-best image
 
+    @property
+    def logits(self) -> list[Tensor]:
+        """Each stage's mask, (B,1,H,W)."""
+        return [outputs[-1] for outputs in self.outputs]
+
 
 class Unfolding(nn.Module):
+    rebuilds: Tensor
+
     def __init__(
         self, channels: Sequence[int], settings: Settings, prompt: nn.Module, quality: nn.Module | None
     ) -> None:
@@ -58,6 +66,9 @@ class Unfolding(nn.Module):
         self.replayed = False
         stages, width = settings.stages, settings.restoration_width
         restores = settings.restoration
+        # Among the weights, as it decides what they compute. Those saved without it do not rebuild.
+        self.register_buffer('rebuilds', torch.tensor(float(settings.rebuild and settings.background)))
+        self.register_load_state_dict_pre_hook(_default_to_not_rebuilding)
         self.prompt = prompt if restores else None
         self.quality = quality if restores else None
         self.join = zeroed(conv3(6, 3))  # Eq. 16's con(X, Y), back to the encoder's three channels
@@ -93,20 +104,22 @@ class Unfolding(nn.Module):
         mask, prompt = background[:, :AREA], None
         for k in range(1, self.settings.stages + 1):
             stage = _Stage(k, pixels, mask, background, result.features)
-            logits, result.features = self._run(self._mask_step, segmenter, stage, best)  # lines 3 and 4
-            result.logits.append(logits)
+            outputs, result.features = self._run(self._mask_step, segmenter, stage, best)  # lines 3 and 4
+            result.outputs.append(outputs)
             if k in second_best_at:
-                result.second_logits[k] = self._run(self._mask_step, segmenter, stage, second)[0]
+                result.second_logits[k] = self._run(self._mask_step, segmenter, stage, second)[0][-1]
             if k == self.settings.stages and not restore:
                 return result
-            mask = pack(logits.sigmoid())
+            mask = pack(outputs[-1].sigmoid())
             if k <= len(self.backgrounds):
                 background = self.backgrounds[k - 1](best, mask, background, observed)  # lines 5 and 6
                 result.backgrounds.append(background)
             if self.prompt is not None:
+                foreground = (by_colour(best) * by_colour(mask)).flatten(1, 2)
+                start = best + self.rebuilds * (foreground + background - best)
                 if prompt is None or self.settings.prompt_every == 'stage':
-                    prompt = self._prompter(self.prompt, best, size)
-                iterates = self._run(self.restorers[k - 1], best, mask, background, observed, prompt)
+                    prompt = self._prompter(self.prompt, start, size)
+                iterates = self._run(self.restorers[k - 1], start, mask, background, observed, prompt)
                 result.iterates.append(iterates)  # lines 7 to 10
                 best, second = self._choose(result, size, with_second=k + 1 in second_best_at)  # line 11
         result.restored = unpack(best, size)
@@ -114,7 +127,7 @@ class Unfolding(nn.Module):
 
     def _mask_step(
         self, segmenter: Segmenter, stage: _Stage, image: Tensor
-    ) -> tuple[Tensor, Sequence[Tensor]]:
+    ) -> tuple[list[Tensor], Sequence[Tensor]]:
         size, features = stage.pixels.shape[-2:], stage.features
         if self.settings.encodes_at(stage.number):
             restored = unpack(image, size)
@@ -149,6 +162,11 @@ class Unfolding(nn.Module):
             # A replayed step draws no random numbers, and a graph cannot save their generator's state.
             return checkpoint(step, *inputs, use_reentrant=False, preserve_rng_state=not self.replayed)
         return step(*inputs)
+
+
+def _default_to_not_rebuilding(_: nn.Module, weights: dict[str, Tensor], prefix: str, *rest: object) -> None:
+    if prefix + 'join.weight' in weights:
+        weights.setdefault(prefix + 'rebuilds', torch.zeros(()))
 
 
 def _view(part: nn.Module, blocks: Tensor, size: Sequence[int]) -> Tensor:
