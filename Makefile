@@ -31,7 +31,8 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest -m 'not slow and not gpu'
+	$(BIN)/pytest -m gpu tests/test_gpu.py
 
 test-slow: .venv-extras/.installed
 	$(EXTRAS) -m pytest -m slow tests/nn/test_priors.py

@@ -1,4 +1,4 @@
-"""The one way in which mmcos tells its user something. Results go to stdout, and this goes to stderr."""
+"""The one way in which mmcos tells its user something. News goes to stdout, and notices go to stderr."""
 
 import logging
 import os
@@ -22,8 +22,11 @@ def printable(text: str) -> str:
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if is_first_process():
-            prefix = 'Notice: ' if record.levelno >= logging.WARNING else ''
-            tqdm.write(prefix + printable(record.getMessage()), file=sys.stderr)  # above any progress bar
+            prefix, stream = (
+                ('Notice: ', sys.stderr) if record.levelno >= logging.WARNING else ('', sys.stdout)
+            )
+            tqdm.write(prefix + printable(record.getMessage()), stream)  # above any progress bar
+            stream.flush()
 
 
 logger = logging.getLogger('mmcos')

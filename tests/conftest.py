@@ -9,6 +9,20 @@ from PIL import Image
 from mmcos.imaging.synthetic import write_camouflage_set
 
 
+def pytest_configure(config):
+    # The tests state what a CPU does. Only `pytest -m gpu` sees a GPU.
+    if config.getoption('markexpr') != 'gpu':
+        os.environ['CUDA_VISIBLE_DEVICES'] = ''
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker('gpu'):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip('needs a CUDA device, and `pytest -m gpu`')
+
+
 @pytest.fixture(scope='session')
 def real_data():
     folder = os.environ.get('MMCOS_TEST_DATA')
@@ -36,7 +50,7 @@ def trained(generated, tmp_path_factory):
     def run(kind):
         folder = tmp_path_factory.mktemp(kind)
         path = tiny.write_config(folder, kind, generated)
-        return path, train(load_config(path, {'optim_wrapper.optimizer.lr': 0.01}, folder / 'run'))
+        return path, train(load_config(path, tiny.TRAINED, folder / 'run'))
 
     return run
 

@@ -4,13 +4,14 @@ import shutil
 
 import pytest
 import torch
-from mmcos.apis.preparing import load_config, skip_pretrained
 from mmengine.dataset import Compose
 
 import mmcos
 from mmcos.apis import test as testing
 from mmcos.apis.configs import packaged_configs
+from mmcos.apis.run_config import load_config
 from mmcos.apis.train import train
+from mmcos.checkpoints.pretrained import skip_pretrained
 from mmcos.cli import main
 from mmcos.settings import typed_parts
 from tests import tiny
@@ -30,7 +31,10 @@ def test_every_config_has_one_size_and_the_degradation_of_its_name(name):
     ):
         Compose(pipeline)
     parts = list(typed_parts(cfg))
-    assert len({tuple(part.size) for part in parts if part.type == 'ResizeInput'}) == 1
+    assert (
+        len({tuple(part.size) for part in parts if part.type in ('ResizeInput', 'RandomTile', 'TileInput')})
+        == 1
+    )
     named = [
         preset for preset in ('low-light', 'haze', 'combined') if preset in name.replace('demo', 'combined')
     ]
@@ -55,7 +59,10 @@ def test_each_distinct_model_takes_a_training_step(name):
     model = tiny.build(cfg.model)
     loss = tiny.total_loss(model, tiny.batch())
     loss.backward()
-    assert loss.isfinite() and [key for key, p in model.named_parameters() if p.grad is None] == []
+    assert (
+        loss.isfinite()
+        and [key for key, p in model.named_parameters() if p.requires_grad and p.grad is None] == []
+    )
     before = next(model.decode_head.parameters()).clone()
     torch.optim.Adam(model.parameters(), fused=True).step()
     assert 'derun' in name or not torch.equal(before, next(model.decode_head.parameters()))

@@ -17,6 +17,7 @@ from mmcos.apis.run_config import load_config
 
 REPO = Path(__file__).parents[1]
 SIZE = 64
+TRAINED = {'optim_wrapper.optimizer.lr': 0.01}  # what the `trained` fixture changes
 MODEL_OPTIONS = {
     'nun': dict(type='NUN', stages=2, iterations=(3, 2), vss_width=8, restoration_width=8),
     'drrnet': dict(type='DRRNet', decode_head=dict(type='DRRNetHead')),
@@ -29,15 +30,13 @@ def write_config(folder, kind, data_root='none', **overrides):
     model = {
         'backbone': dict(_delete_=True, type='ResNet', depth=18, stem_channels=4, base_channels=4),
         **MODEL_OPTIONS[kind],
-        'decode_head': dict(
-            in_channels=[4, 8, 16, 32], channels=8, **MODEL_OPTIONS[kind].get('decode_head', {})
-        ),
+        'decode_head': dict(channels=8, **MODEL_OPTIONS[kind].get('decode_head', {})),
     }
     settings = {
         'model': model,
         'fast': False,
         'log_level': 'WARNING',
-        'train_dataloader': dict(batch_size=2),
+        'train_dataloader': dict(batch_size=2, dataset=dict(val_at_least=1)),
         'train_cfg': dict(max_iters=6, val_interval=3),
         'default_hooks': dict(checkpoint=dict(interval=2, max_keep_ckpts=-1)),
         'param_scheduler': [dict(type='CosineAnnealingLR', by_epoch=False)],

@@ -37,7 +37,7 @@ def test_a_graph_that_differs_from_torch_is_not_written(trained, tmp_path, monke
     forward = export._Graph.forward
 
     def drifting(graph, image):
-        return (forward(graph, image)[0] + 0.01 * torch.compiler.is_exporting(),)
+        return tuple(output + 0.1 for output in forward(graph, image))
 
     monkeypatch.setattr(export._Graph, 'forward', drifting)
     with pytest.raises(MmcosError, match='differs from torch'):

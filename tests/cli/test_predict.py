@@ -1,5 +1,6 @@
 import csv
 import json
+from fractions import Fraction
 
 import cv2
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 from mmcos.cli import main
 from mmcos.imaging.reading import read_image, read_map
-from mmcos.imaging.video import Video, write_video
+from mmcos.imaging.video import Frame, read_video, write_video
 from mmcos.imaging.writing import write_image
 
 
@@ -23,6 +24,11 @@ def photos(*names):
         write_image(
             name, np.random.default_rng(index).integers(256, size=(40 + index, 50, 3), dtype=np.uint8)
         )
+
+
+def rows(path):
+    with open(path, encoding='utf-8') as table:
+        return list(csv.DictReader(table))
 
 
 def files(folder):
@@ -64,12 +70,6 @@ def test_masks_in_the_output_folder_are_not_taken_for_earlier_results(predict):
     assert predict('images', '--out', 'masks') == 1 and np.array_equal(read_image('masks/a.png'), before)
 
 
-def test_an_odd_size_and_rate_survive_in_a_video(tmp_path):
-    write_video(tmp_path / 'a.mp4', [np.zeros((75, 101, 3), np.uint8)] * 3, 119.883)
-    video = Video(tmp_path / 'a.mp4')
-    assert video.rate == pytest.approx(119.883, abs=0.01) and next(iter(video)).shape == (76, 102, 3)
-
-
 def test_results_inside_the_input_folder_are_not_inputs_next_time(predict, tmp_path):
     photos('in/a.jpg')
     assert predict('in', '--out', 'in/out') == predict('in', '--out', 'in/out') == 0
@@ -87,13 +87,16 @@ def test_unreadable_files_are_reported_and_the_rest_finish(predict, tmp_path, ca
 
 
 def test_a_video_keeps_its_frames_order_and_rate(predict, tmp_path):
+    times = [Fraction(index * index + index, 50) for index in range(11)]
     write_video(
-        tmp_path / 'clip.avi', (np.full((48, 64, 3), 20 * index, np.uint8) for index in range(11)), 12.5
+        tmp_path / 'clip.mov', (Frame(np.full((48, 64, 3), 20 * n, np.uint8), t) for n, t in enumerate(times))
     )
-    assert predict('clip.avi', '--out', 'out') == 0
-    video = Video(tmp_path / 'out/clip.mp4')
-    brightness = [np.median(frame) for frame in video]
-    assert video.rate == 12.5 and len(brightness) == 11 and brightness[-1] > brightness[5] > brightness[0]
+    (tmp_path / 'clip.mov').rename(tmp_path / 'clip.unlisted')
+    assert predict('clip.unlisted', '--out', 'out', '--objects') == 0
+    frames = list(read_video(tmp_path / 'out/clip.mp4'))
+    brightness = [np.median(frame.pixels) for frame in frames]
+    assert [frame.time for frame in frames] == times and brightness[-1] > brightness[5] > brightness[0]
+    assert [row['frame'] for row in rows('out/images.csv')] == [str(n) for n in range(11)]
 
 
 def test_robustness_scores_each_condition_as_a_test_run_does(trained, generated, tmp_path):

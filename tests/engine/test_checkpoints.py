@@ -102,7 +102,7 @@ def test_config_text_and_imports_in_a_checkpoint_never_run(trained, generated, t
 
     (tmp_path / 'run').mkdir()
     mmcos.load(edited(trained('plain')[1].with_name('iter_4.pth'), tmp_path / 'run/iter_4.pth', edit))
-    train(tiny.config(tmp_path, 'plain', generated), resume=True)
+    train(tiny.config(tmp_path, 'plain', generated, tiny.TRAINED), resume=True)
     assert not (tmp_path / 'ran').exists() and 'this' not in sys.modules
 
 

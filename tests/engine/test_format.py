@@ -23,6 +23,7 @@ PIPELINE = [
     dict(type='LoadMask'),
     dict(type='PackInputs'),
 ]
+LATER_KEYS = ('unfolding.rebuilds',)
 # The digest of the weights' names and shapes, and the probabilities at three pixels.
 PINNED = {
     'NUN': ('c545636fe090', [0.60587, 0.52855, 0.46265]),
@@ -35,7 +36,7 @@ def outcome(kind, path):
         SHARED, type=kind, decode_head=dict(type=f'{kind}Head', in_channels=[64, 128, 256, 512], channels=16)
     )
     random_start = tiny.build({**model, 'backbone': {**model['backbone'], 'weights': None}}).state_dict()
-    shapes = sorted((key, tuple(value.shape)) for key, value in random_start.items())
+    shapes = sorted((key, tuple(value.shape)) for key, value in random_start.items() if key not in LATER_KEYS)
     rng, weights = np.random.RandomState(0), {}
     for key, shape in shapes:
         values = rng.standard_normal(shape) / np.sqrt(np.prod(shape[1:]) if len(shape) > 1 else 400)

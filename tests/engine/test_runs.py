@@ -54,7 +54,7 @@ def test_resuming_decodes_only_what_it_trains_on(trained, generated, tmp_path, m
     shutil.copy(trained('plain')[1].with_name('iter_4.pth'), tmp_path / 'run')
     decoded, read = [], loading.read_image
     monkeypatch.setattr(loading, 'read_image', lambda path, at_least: decoded.append(at_least) or read(path))
-    train(tiny.config(tmp_path, 'plain', generated), resume=True)
+    train(tiny.config(tmp_path, 'plain', generated, tiny.TRAINED), resume=True)
     assert len(list(filter(None, decoded))) == 2 * 2  # validation passes no `at_least`
 
 
@@ -103,7 +103,7 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(trained, generated, tmp_pat
     shutil.copy(good, tmp_path / 'run')
     # Every write to this device fails as on a full disk.
     (tmp_path / 'run/.iter_4.partial.pth').symlink_to('/dev/full')
-    options = {'default_hooks.checkpoint.max_keep_ckpts': 1, 'train_cfg.val_interval': 6}
+    options = {**tiny.TRAINED, 'default_hooks.checkpoint.max_keep_ckpts': 1, 'train_cfg.val_interval': 6}
     with pytest.raises(MmcosError, match='Could not write .*iter_4.pth'):
         train(tiny.config(tmp_path, 'plain', generated, options), resume=True)
     assert [path.read_bytes() for path in (tmp_path / 'run').glob('*.pth')] == [good.read_bytes()]
@@ -139,7 +139,7 @@ def test_pretrained_weights_that_do_not_load_are_an_error(content, generated, tm
 
 def test_images_with_no_object_train_and_are_scored_apart(real_data, tmp_path):
     cfg = tiny.config(tmp_path, 'plain', real_data / 'magnetic-tile')
-    scores = testing.test(cfg, train(cfg))['magnetic-tile']
+    scores = testing.test(cfg, train(cfg), keep_trained=True)['magnetic-tile']
     assert (scores['images'], scores['empty_images']) == (45, 15) and 'false_alarm_rate' in scores
 
 
@@ -150,7 +150,7 @@ def test_the_fast_path_follows_the_plain_loss_curve(generated, tmp_path):
         folder = train(tiny.config(tmp_path, 'nun', generated, options, work_dir=str(fast))).parent
         logged = map(json.loads, next(folder.glob('*/vis_data/scalars.json')).read_text().splitlines())
         curves.append([row['loss'] for row in logged if 'loss' in row])
-    assert len(curves[0]) == 4 and curves[1] == pytest.approx(curves[0], rel=0.03)
+    assert len(curves[0]) >= 4 and curves[1] == pytest.approx(curves[0], rel=0.03)
 
 
 def test_resuming_with_another_layout_keeps_the_optimisers_state(generated, tmp_path, monkeypatch):

@@ -30,7 +30,7 @@ def test_a_mask_that_was_not_binarised_is_refused():
 
 @pytest.mark.parametrize(
     ('kind', 'panels', 'flags'),
-    [('nun', 5, []), ('drrnet', 7, []), ('plain', 3, []), ('nun', 5, ['--tta']), ('drrnet', 7, ['--tta'])],
+    [('nun', 7, []), ('drrnet', 7, []), ('plain', 3, []), ('nun', 7, ['--tta']), ('drrnet', 7, ['--tta'])],
 )
 def test_a_test_run_reports_each_set_as_eval_scores_its_maps(
     kind, panels, flags, trained, generated, tmp_path
@@ -39,7 +39,10 @@ def test_a_test_run_reports_each_set_as_eval_scores_its_maps(
     for name, split in (('near', 'train'), ('far', 'test')):
         shutil.copytree(generated / split, root / 'test' / name)
     outputs = ['--work-dir', tmp_path, '--out', tmp_path / 'maps', '--show-dir', tmp_path / 'pictures']
-    assert main(['test', *map(str, [*trained(kind), '--data-root', root, *outputs]), *flags]) == 0
+    assert (
+        main(['test', *map(str, [*trained(kind), '--data-root', root, *outputs]), '--keep-trained', *flags])
+        == 0
+    )
     reported = json.loads((tmp_path / 'metrics.json').read_text())
     assert {name: row['images'] for name, row in reported.items()} == {'near': 11, 'far': 5}
     for name, row in reported.items():
@@ -67,7 +70,7 @@ def test_maps_are_never_written_into_the_dataset(trained, generated, tmp_path, c
         )
         == 1
     )
-    assert 'inside the dataset' in capsys.readouterr().err
+    assert 'among the data' in capsys.readouterr().err
 
 
 def test_tta_scores_the_data_of_the_loaders_own_pipeline(trained, tmp_path):

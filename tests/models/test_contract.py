@@ -6,6 +6,8 @@ import pytest
 import torch
 from mmseg.apis import MMSegInferencer, inference_model, init_model
 
+from mmcos.inference import Predictor
+from mmcos.models.serving import predict_samples, serve
 from mmcos.nn.fast import FastPath
 from tests import tiny
 
@@ -13,7 +15,8 @@ from tests import tiny
 @pytest.fixture(params=['nun', 'drrnet', 'plain', 'drrnet head in a stock segmentor'])
 def model_config(request, tmp_path):
     if ' ' in request.param:
-        return tiny.config(tmp_path, 'drrnet', options={'model.type': 'EncoderDecoder'}).model
+        options = {'model.type': 'EncoderDecoder', 'model.decode_head.in_channels': [4, 8, 16, 32]}
+        return tiny.config(tmp_path, 'drrnet', options=options).model
     return tiny.config(tmp_path, request.param).model
 
 
@@ -74,9 +77,9 @@ def test_flat_images_and_masks_stay_finite(model, dtype, level, label):
 @pytest.mark.parametrize(('bf16', 'tolerance'), [(False, 1e-4), (True, 0.05)])
 def test_the_fast_path_keeps_the_prediction(model, bf16, tolerance):
     tiny.total_loss(model, tiny.batch())
-    plain = tiny.probabilities(model, tiny.batch())
-    FastPath('cpu', tuned=True, bf16=bf16).apply(model, frozen=True)
-    fast = tiny.probabilities(model, tiny.batch())
+    plain = tiny.probabilities(model, tiny.batch())[:, 0]
+    predictor = Predictor(serve(model, [], FastPath('cpu', tuned=True, bf16=bf16)))
+    fast = torch.cat([sample.seg_logits.data for sample in predict_samples(predictor, tiny.batch())])
     assert fast.dtype == torch.float32 and (fast - plain).abs().mean() < tolerance
 
 

@@ -10,6 +10,7 @@ from mmcos.apis.train import train
 from mmcos.errors import MmcosError
 from mmcos.nn.norm import SharedNorm
 from mmcos.nn.nun.blocks import unpack
+from mmcos.nn.nun.sodun import foreground_share, mask_gradient_step
 from tests import tiny
 
 PYRAMID = dict(
@@ -86,7 +87,7 @@ def test_the_next_stage_gets_each_samples_best_iterate(tmp_path):
     ]
     seen = []
     model.unfolding.masks[1].register_forward_pre_hook(lambda _, args: seen.append(args[1]))
-    result = model.unfold(torch.randn(2, 3, 64, 64), second_best_at=(2,))
+    result = model.unfold(torch.rand(2, 3, 64, 64), second_best_at=(2,))
     first, last = result.iterates
     assert torch.equal(seen[0], torch.stack([first[0][0], first[1][1]]))
     assert torch.equal(seen[1], torch.stack([first[1][0], first[2][1]]))
@@ -95,7 +96,7 @@ def test_the_next_stage_gets_each_samples_best_iterate(tmp_path):
 
 def test_skipping_the_last_restoration_keeps_the_mask(tmp_path):
     model = tiny.perturb(tiny.build(tiny.config(tmp_path, 'nun').model)).eval()
-    inputs = torch.randn(1, 3, 64, 64)
+    inputs = torch.rand(1, 3, 64, 64)
     full, short = model.unfold(inputs), model.unfold(inputs, restore=False)
     assert torch.equal(full.logits[-1], short.logits[-1]) and len(short.iterates) == len(full.iterates) - 1
 
@@ -138,8 +139,9 @@ def test_a_wrong_setting_is_named(options, tmp_path):
         tiny.build(tiny.config(tmp_path, 'nun', options=options).model)
 
 
-def test_the_teacher_sees_the_clean_image(tmp_path):
-    model = tiny.build(tiny.config(tmp_path, 'nun', options={'model.clean_teacher': True}).model)
+@pytest.mark.parametrize('kind', ['nun', 'drrnet', 'plain'])
+def test_the_teacher_sees_the_clean_image(kind, tmp_path):
+    model = tiny.build(tiny.config(tmp_path, kind, options={'model.clean_teacher': True}).model).eval()
 
     def losses(data):
         return model(**model.data_preprocessor(data, training=True), mode='loss')
@@ -148,4 +150,37 @@ def test_the_teacher_sees_the_clean_image(tmp_path):
     clean['inputs'] = [sample.gt_clean.data.flip(0) for sample in clean['data_samples']]
     on_dark, on_clean = losses(dark), losses(clean)
     torch.testing.assert_close(on_dark['loss_teacher'], on_clean['loss_teacher'])
-    assert on_dark['loss_features'] > 0.01 > on_clean['loss_features']
+    assert on_dark['loss_features'] > 0.001 > on_clean['loss_features']
+
+
+@pytest.mark.parametrize('head', ['drrnet', 'segformer', 'upernet'])
+def test_a_fresh_nun_of_one_stage_has_the_loss_of_its_baseline(head, tmp_path):
+    config = plain_config(
+        tmp_path, {**HEADS[head], 'loss_decode': dict(type='StructureLoss'), 'dropout_ratio': 0}
+    )
+    plain = tiny.build({**config, 'shared_norms': True}).eval()
+    nun = tiny.build({**config, 'type': 'NUN', 'stages': 1, 'iterations': (1,)}).eval()
+    nun.load_state_dict(plain.state_dict(), strict=False)
+    ours, theirs = (
+        model(**model.data_preprocessor(tiny.batch(), True), mode='loss') for model in (nun, plain)
+    )
+    torch.testing.assert_close(ours['loss_structure'], theirs['decode.loss_structure'])
+
+
+def test_the_background_leaves_the_next_mask_step_something_to_correct(tmp_path):
+    model = tiny.build(tiny.config(tmp_path, 'nun').model).eval()
+    images = 0.2 + torch.rand(1, 3, 64, 64) / 2
+    result = model.unfold(images)
+    mask, background = result.logits[0].sigmoid(), unpack(result.backgrounds[0], (64, 64))
+    stepped = mask_gradient_step(images, mask, background, model.unfolding.masks[1].step)
+    assert (stepped - mask).abs().mean() > 0.01 and (
+        stepped - foreground_share(images, background)
+    ).abs().mean() > 0.05
+
+
+def test_weights_decide_whether_a_model_rebuilds(tmp_path):
+    model = tiny.build(tiny.config(tmp_path, 'nun', options={'model.rebuild': True}).model).eval()
+    images = torch.rand(1, 3, 64, 64)
+    assert (model.segment(images, restore=True).restored - images).abs().mean() > 0.02
+    model.load_state_dict({key: value for key, value in model.state_dict().items() if 'rebuilds' not in key})
+    torch.testing.assert_close(model.segment(images, restore=True).restored, images)

@@ -21,8 +21,11 @@ from tests import tiny
             {'model.backbone.strides': (1, 2, 1, 1), 'model.backbone.dilations': (1, 1, 2, 4)},
             'model.backbone.strides=',
         ),
-        ({'model.backbone.base_channels': 8}, r'in_channels=\[8, 16, 32, 64\]'),
-        ({'model.backbone.out_indices': (2, 3)}, 'out_indices='),
+        ({'model.decode_head.in_channels': [8, 16, 32, 64]}, r'in_channels=\[4, 8, 16, 32\]'),
+        (
+            {'model.backbone.out_indices': (2, 3), 'model.decode_head.in_channels': [4, 8, 16, 32]},
+            'out_indices=',
+        ),
     ],
 )
 def test_a_backbone_that_does_not_fit_drrnet_gets_the_fix(options, fix, tmp_path):
@@ -62,7 +65,7 @@ def test_tta_averages_probabilities_in_the_images_own_frame(kind, tmp_path):
     torch.testing.assert_close(tiny.probabilities(ProbabilityTTAModel(model), views), expected)
 
 
-@pytest.mark.parametrize('name', ['resnet18', 'pvt_v2_b0', 'res2net50_26w_4s'])
+@pytest.mark.parametrize('name', ['resnet18', 'pvt_v2_b0', 'res2net50d'])
 def test_backbone_weights_load_from_a_local_file(name, tmp_path):
     source = timm.create_model(name)
     torch.save(source.state_dict(), tmp_path / 'weights.pth')

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mmcos.nn.losses import structure_loss, uncertainty_loss
+from mmcos.nn.losses import boundary_weights, consistency_loss, structure_loss, uncertainty_loss
 
 
 def example():
@@ -26,8 +26,9 @@ def test_structure_loss_follows_the_formula():
 def test_unlabelled_pixels_have_no_effect():
     logits, target = example()
     valid = torch.rand_like(target) < 0.2
-    loss = structure_loss(logits, target, valid)
-    torch.testing.assert_close(loss, structure_loss(logits, torch.where(valid, target, 1 - target), valid))
+    loss = structure_loss(logits, target, boundary_weights(target, valid))
+    other = torch.where(valid, target, 1 - target)
+    torch.testing.assert_close(loss, structure_loss(logits, other, boundary_weights(other, valid)))
     gradient = torch.autograd.grad(loss, logits)[0]
     assert not gradient[~valid].any() and gradient[valid].all()
 
@@ -38,5 +39,14 @@ def test_losses_stay_finite_at_the_extremes(dtype, logit, label, valid):
     logits = torch.full((1, 1, 352, 352), logit, dtype=dtype, requires_grad=True)
     with torch.autocast('cpu', dtype):
         mask = torch.full(logits.shape, valid)
-        loss = structure_loss(logits, torch.full(logits.shape, label), mask) + uncertainty_loss(logits, mask)
+        target = torch.full(logits.shape, label)
+        loss = structure_loss(logits, target, boundary_weights(target, mask)) + uncertainty_loss(logits, mask)
     assert loss.isfinite() and torch.autograd.grad(loss, logits)[0].isfinite().all()
+
+
+def test_the_consistency_loss_is_least_where_the_masks_agree():
+    target = 2 * torch.randn(2, 1, 20, 20, generator=torch.Generator().manual_seed(0))
+    logits = target.clone().requires_grad_()
+    loss = consistency_loss(logits, target)
+    assert loss.abs() < 1e-6 and torch.autograd.grad(loss, logits)[0].abs().max() < 1e-8
+    assert all(consistency_loss(other, target) > 1e-4 for other in (target + 0.1, target - 0.1, 1.2 * target))

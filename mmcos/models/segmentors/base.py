@@ -38,7 +38,7 @@ class Segmentor(EncoderDecoder):
         shared_norms: treat BatchNorm as NUN must, so that a baseline differs from it by the unfolding alone.
     """
 
-    restores = False
+    restores = shared_norms = False
 
     def __init__(
         self,
