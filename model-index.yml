@@ -1,0 +1,3 @@
+Import:
+  - configs/drrnet/metafile.yaml
+  - configs/nun/metafile.yaml
