@@ -11,6 +11,7 @@ from mmcos.errors import MmcosError
 
 COMMANDS = {
     'predict': 'Segment images, folders and videos.',
+    'app': 'Try models on your photos, on a page in the browser.',
     'models': 'List the built-in models, with their scores and terms.',
     'train': 'Train a model on a folder of data, or from a config.',
     'test': 'Score a model on test images.',

@@ -1,0 +1,1 @@
+"""`mmcos app`: a page on this computer for trying models on photos."""

@@ -1,0 +1,52 @@
+"""The page's sentences and its table, as HTML in which a user's text stays text."""
+
+from html import escape
+
+from mmcos.checkpoints.builtin import builtin_models, find_model, model_card
+from mmcos.inference.prediction import Prediction
+from mmcos.log import printable
+
+_MOST_ROWS = 20
+
+
+def sentence(text: str, kind: str = 'news') -> str:
+    return f'<p class="{kind}" role="status">{escape(printable(text))}</p>'
+
+
+def terms(model: str) -> str:
+    """Markdown: the opening of a built-in model's card, without its title."""
+    if find_model(model) != builtin_models().get(model):
+        return ''
+    return model_card(model).partition('\n## ')[0].partition('\n')[2].strip()
+
+
+def verdict(name: str, prediction: Prediction) -> str:
+    count, threshold = len(prediction.objects), f'at a threshold of {prediction.threshold:g}'
+    if not count:
+        return sentence(f'Found no object in {name} {threshold}. A lower one may show a faint object.')
+    return sentence(f'Found {count:,} object{"s" * (count > 1)} in {name} {threshold}.')
+
+
+def object_table(prediction: Prediction) -> str:
+    if not (objects := prediction.objects):
+        return ''
+    height, width = prediction.size
+    head = ('Object', 'Confidence', 'Area (px)', 'Share of photo', 'Centre (x, y)', 'Width × height')
+    rows = [
+        (
+            str(number),
+            f'{one.confidence:.3f}',
+            f'{one.area:,}',
+            f'{one.area / (height * width):.1%}',
+            '{:.0f}, {:.0f}'.format(*one.centre),
+            '{} × {}'.format(*one.box[2:]),
+        )
+        for number, one in enumerate(objects[:_MOST_ROWS], 1)
+    ]
+    body = ''.join(_row('td', row) for row in rows)
+    rest = f'<p>The download lists all {len(objects):,}.</p>' if len(objects) > _MOST_ROWS else ''
+    return f'<table><thead>{_row("th", head)}</thead><tbody>{body}</tbody></table>{rest}'
+
+
+def _row(tag: str, cells: tuple[str, ...]) -> str:
+    return '<tr>' + ''.join(f'<{tag}>{cell}</{tag}>' for cell in cells) + '</tr>'
