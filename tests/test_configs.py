@@ -103,5 +103,5 @@ def test_the_documented_config_wraps_one_of_mmsegs_own(generated, tmp_path):
     options = {'train_cfg.max_iters': 1, 'train_dataloader.batch_size': 2}
     cfg = load_config(tmp_path / 'mine.py', options, tmp_path / 'run', data_root=str(generated), size=64)
     predictor = mmcos.load(train(cfg))
-    assert type(predictor.model.backbone).__name__ == 'MixVisionTransformer'
+    assert type(predictor.backend.model.backbone).__name__ == 'MixVisionTransformer'
     assert predictor(next((generated / 'test/images').iterdir())).restored.shape == (80, 80, 3)

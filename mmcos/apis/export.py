@@ -16,9 +16,13 @@ from mmcos.checkpoints.format import read_checkpoint, record_of
 from mmcos.errors import MmcosError
 from mmcos.extras import require
 from mmcos.files import atomic_path
-from mmcos.folders.outputs import guard_inputs
+from mmcos.folders.layouts import masks_among
+from mmcos.folders.outputs import Results
+from mmcos.folders.walking import list_images
+from mmcos.imaging.reading import read_image
+from mmcos.imaging.resizing import pad_to, resize_photo
 from mmcos.imaging.synthetic import camouflage_pair
-from mmcos.inference import Backend, Maps, ModelInfo
+from mmcos.inference import Maps, ModelInfo
 from mmcos.inference.onnx_backend import METADATA_KEY, OnnxBackend
 from mmcos.inference.prediction import to_probability
 from mmcos.inference.torch_backend import TorchBackend, segment_bytes
@@ -27,12 +31,16 @@ from mmcos.settings import typed_parts
 
 OPSET = 18
 TOLERANCE = 1e-3
+# The most by which 8-bit layers may move an image's probabilities, as a mean over its pixels and the images.
+INT8_TOLERANCE = 0.02
+_CHECKED_PHOTOS = 12
 _EXTERNAL = ('DACLIPPrompt', 'PyIQAQuality')
 
 
 class Exported(NamedTuple):
     info: ModelInfo
     difference: float  # the largest, from torch, of the file before any quantisation
+    drift: float | None  # the mean, of the quantised file
 
 
 class _Graph(nn.Module):
@@ -48,34 +56,63 @@ class _Graph(nn.Module):
         return logits[..., 0].sigmoid(), *([] if restored is None else [restored]), logits[..., 0]
 
 
-def export(checkpoint: str | Path, path: str | Path) -> Exported:
-    """Write the file only if onnxruntime agrees with torch."""
+def export(
+    checkpoint: str | Path, path: str | Path, int8: bool = False, photos: Path | None = None
+) -> Exported:
+    """Write the file only if onnxruntime agrees with torch, on generated images or on some of `photos`."""
     path = Path(path)
     if path.suffix.lower() != '.onnx':
         raise MmcosError(f'{path} must end in .onnx.')
     for module in ('onnx', 'onnxruntime', 'onnxscript'):
         require(module, 'onnx')
-    guard_inputs([path], [find_model(checkpoint)])
+    results = Results(path.parent, {path: None}, [find_model(checkpoint)])
     _refuse_unexportable(checkpoint)
     backend, _ = load_torch(checkpoint, 'cpu', fast=False)
-    (height, width), rng = backend.info.size, np.random.default_rng(0)
-    images = np.stack([camouflage_pair(max(height, width), rng)[0][:height, :width] for _ in range(3)])
-    images[2] //= 4
-    expected = backend.run(images, backend.info.restores, False)
+    images, restore = _check_images(backend, photos, _CHECKED_PHOTOS if int8 else 3), backend.info.restores
+    expected = [backend.run(image[None], restore, False) for image in images]
     fold(backend.model.network)
     with atomic_path(path) as partial:
         _write(backend, images[:2], partial)
         # Neither batch size is the one that was traced.
-        session = OnnxBackend(partial)
-        difference = max(
-            _difference(expected.each(lambda maps: maps[:1]), session, images[:1]),
-            _difference(expected, session, images),
-        )
+        run = OnnxBackend(partial).run
+        one, three = run(images[:1], restore, False), run(images[:3], restore, False)
+        pairs = [(expected[0], one), *((expected[n], three.image(n)) for n in range(3))]
+        difference, drift = max(gap.max() for pair in pairs for gap in _gaps(*pair)), None
         if not difference <= TOLERANCE:
             raise MmcosError(
                 f'onnxruntime differs from torch by {difference:.2g}, over {TOLERANCE}; {path} was not written.'
             )
-    return Exported(backend.info, difference)
+        if int8:
+            from mmcos.apis.quantising import quantise
+
+            quantise(partial)
+            run = OnnxBackend(partial).run
+            means = [
+                [gap.mean() for gap in _gaps(maps, run(image[None], restore, False))]
+                for maps, image in zip(expected, images)
+            ]
+            if not (drift := float(np.mean(means, 0).max())) <= INT8_TOLERANCE:
+                raise MmcosError(
+                    f'In 8 bits, the maps drift by {drift:.2g} on average, over {INT8_TOLERANCE}; {path} was not written. '
+                    'Export without --int8, or check on photos of your own with --photos DIR.'
+                )
+    results.record(path)
+    return Exported(backend.info, float(difference), drift)
+
+
+def _check_images(backend: TorchBackend, photos: Path | None, count: int) -> np.ndarray:
+    """uint8 RGB (count,H,W,3)."""
+    (height, width), rng = backend.info.size, np.random.default_rng(0)
+    if photos is None:
+        pictures = [camouflage_pair(max(height, width), rng)[0] // (4 if n == 2 else 1) for n in range(count)]
+    else:
+        files = list_images(photos, recursive=True)
+        if not (files := sorted(set(files) - masks_among(files))):
+            raise MmcosError(f'{photos} holds no photos.')
+        pictures = [read_image(files[n]) for n in np.linspace(0, len(files) - 1, count, dtype=int)]
+    if backend.info.tiled:
+        return np.stack([pad_to(picture, (height, width))[:height, :width] for picture in pictures])
+    return np.stack([resize_photo(picture, (height, width)) for picture in pictures])
 
 
 def _write(backend: TorchBackend, images: np.ndarray, path: Path) -> None:
@@ -131,11 +168,14 @@ def _tidy(path: Path, info: ModelInfo) -> None:
     onnx.save(model, path)
 
 
-def _difference(expected: Maps, backend: Backend, images: np.ndarray) -> float:
-    found = backend.run(images, backend.info.restores, False)
+def _gaps(expected: Maps, found: Maps) -> list[np.ndarray]:
+    """Between the probabilities, and between any restored images."""
     pairs = [
         (to_probability(expected.logits), to_probability(found.logits)),
         (expected.restored, found.restored),
     ]
-    gaps = (np.abs(ours - theirs) for ours, theirs in pairs if ours is not None and theirs is not None)
-    return max(float(np.nan_to_num(gap, nan=np.inf).max()) for gap in gaps)
+    return [
+        np.nan_to_num(np.abs(ours - theirs), nan=np.inf)
+        for ours, theirs in pairs
+        if ours is not None and theirs is not None
+    ]

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 import mmcos
-from mmcos.apis import export
+from mmcos.apis import export, quantising
+from mmcos.apis.train import train
 from mmcos.cli import main
 from mmcos.errors import MmcosError
 from mmcos.imaging.reading import read_image
@@ -23,10 +24,8 @@ def test_the_documented_onnx_example_matches_the_predictor(kind, trained, genera
     onnx.checker.check_model('model.onnx')
     assert 'CastLike' not in {node.op_type for node in onnx.load('model.onnx').graph.node}
     assert str(tiny.REPO).encode() not in (tmp_path / 'model.onnx').read_bytes()
-    write_image('photo.jpg', read_image(next((generated / 'test/images').iterdir()))[:64, :64])
-    example = re.search(r'```python\n(import cv2.*?)```', (tiny.REPO / 'docs/predict.md').read_text(), re.S)[
-        1
-    ]
+    write_image('photo.jpg', read_image(next((generated / 'test/images').iterdir()))[:77, :50])
+    example = re.search(r'```python\n(import cv2.*?)```', (tiny.REPO / 'docs/deploy.md').read_text(), re.S)[1]
     exec(example, names := {})
     np.testing.assert_allclose(
         names['probability'], mmcos.load(checkpoint, fast=False)('photo.jpg').probability, atol=1e-3
@@ -51,3 +50,29 @@ def test_an_external_prior_is_refused_with_the_reason(trained, tmp_path):
     torch.save(checkpoint, tmp_path / 'model.pth')
     with pytest.raises(MmcosError, match='DACLIPPrompt, an external prior'):
         export.export(tmp_path / 'model.pth', tmp_path / 'model.onnx')
+
+
+@pytest.mark.slow
+def test_an_int8_file_follows_its_checkpoint_or_is_refused(generated, tmp_path, monkeypatch):
+    backbone = dict(_delete_=True, type='VitPyramid', model_name='test_vit3', weights=None)
+    checkpoint = train(
+        tiny.config(tmp_path, 'plain', generated, {'model.backbone': backbone, **tiny.TRAINED})
+    )
+    monkeypatch.setattr(quantising, '_NARROWEST', 32)
+    exported = export.export(checkpoint, tmp_path / 'model.onnx', int8=True, photos=generated / 'test')
+    assert 'MatMulInteger' in {node.op_type for node in onnx.load(tmp_path / 'model.onnx').graph.node}
+    photo = next((generated / 'test/images').iterdir())
+    ours, theirs = (
+        mmcos.load(path, fast=False)(photo).probability for path in (tmp_path / 'model.onnx', checkpoint)
+    )
+    assert 0 < np.abs(ours - theirs).mean() < 0.01 < np.ptp(theirs)
+    monkeypatch.setattr(export, 'INT8_TOLERANCE', exported.drift / 2)
+    with pytest.raises(MmcosError, match='drift'):
+        export.export(checkpoint, tmp_path / 'other.onnx', int8=True, photos=generated / 'test')
+    assert not (tmp_path / 'other.onnx').exists()
+
+
+def test_a_file_that_is_not_ours_gets_one_line(tmp_path):
+    (tmp_path / 'text.onnx').write_text('not a model')
+    with pytest.raises(MmcosError, match='not an ONNX model'):
+        mmcos.load(tmp_path / 'text.onnx')

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from fractions import Fraction
 
 import cv2
@@ -125,3 +126,34 @@ def test_robustness_scores_each_condition_as_a_test_run_does(trained, generated,
         float(rows['nun', 'snow', 'heavy'][key]) == pytest.approx(scores[key], abs=1e-4)
         for key in ('mae', 'psnr')
     )
+
+
+def test_only_an_unchanged_result_of_the_same_photo_is_replaced(predict, tmp_path, capsys):
+    photos('day1/a.png', 'day2/a.png', 'day2/b.png')
+    assert predict('day1', '--out', 'out', '--mask') == predict('day1', '--out', 'out', '--mask') == 0
+    assert predict('day2', '--out', 'out') == 1 and files(tmp_path / 'out') == ['a.png', 'a_mask.png']
+    write_image('out/a_mask.png', np.eye(9, dtype=bool))
+    assert predict('day1', '--out', 'out', '--mask') == 1 and read_map('out/a_mask.png').shape == (9, 9)
+    assert predict('day1', '--out', 'out', '--objects') == 0
+    assert predict('day2/b.png', '--out', 'out', '--objects') == 1 and 'images.csv' in capsys.readouterr().err
+
+
+def test_a_name_of_the_greatest_length_gets_its_results(predict, tmp_path):
+    photos(f'in/{"é" * 125}a.jpg', f'in/{"é" * 125}b.jpg')
+    assert predict('in', '--out', 'out', '--restored') == 0 and len(files(tmp_path / 'out')) == 4
+
+
+def test_what_was_clear_stays_clear_in_a_cut_out(predict):
+    alpha = np.tri(40, 50, dtype=np.uint8) * 255
+    write_image('a.png', np.dstack([np.full((40, 50, 3), 99, np.uint8), alpha]))
+    assert predict('a.png', '--out', 'out', '--cutout') == 0
+    cut = cv2.imread('out/a_cutout.png', cv2.IMREAD_UNCHANGED)
+    assert not cut[alpha == 0].any() and cut[alpha > 0, 3].any()
+
+
+def test_masks_and_other_files_are_named_and_skipped(predict, generated, tmp_path, capsys):
+    shutil.copytree(generated / 'test', 'in')
+    (tmp_path / 'in/clip.xyz').touch()
+    assert predict('in', '--out', 'out') == 0 and len(files(tmp_path / 'out')) == 5
+    notices = capsys.readouterr().err
+    assert 'clip.xyz' in notices and 'masks of other images' in notices

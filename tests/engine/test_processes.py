@@ -3,11 +3,13 @@
 import json
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import mmseg
@@ -16,6 +18,7 @@ import torch
 
 from mmcos.apis import test as testing
 from mmcos.apis.run_config import load_config
+from mmcos.apis.train import train
 from mmcos.engine.run_folder import resumable_checkpoints
 from tests import tiny
 
@@ -63,17 +66,17 @@ def test_a_run_killed_twenty_times_ends_like_an_unbroken_one(generated, tmp_path
     )
 
 
-def launch(script, *arguments, cwd):
+def free_port():
     with socket.socket() as probe:
         probe.bind(('127.0.0.1', 0))
-        port = probe.getsockname()[1]
-    settings = dict(
-        PYTHON=sys.executable,
-        PORT=str(port),
-        PYTHONPATH=str(cwd),
-        GLOO_SOCKET_IFNAME='lo',
-        CUDA_VISIBLE_DEVICES='',
+        return probe.getsockname()[1]
+
+
+def launch(script, *arguments, cwd, **nodes):
+    settings = (
+        dict(PYTHON=sys.executable, PORT=free_port(), GLOO_SOCKET_IFNAME='lo', OMP_NUM_THREADS=1) | nodes
     )
+    settings = {name: str(value) for name, value in settings.items()}
     command = ['bash', tiny.REPO / 'tools' / script, *map(str, arguments)]
     result = subprocess.run(
         command, env={**os.environ, **settings}, cwd=cwd, capture_output=True, text=True, timeout=300
@@ -115,6 +118,53 @@ def test_two_processes_agree_with_each_other_and_with_one(kind, generated, tmp_p
     (two,) = json.loads((tmp_path / 'two/metrics.json').read_text()).values()
     (one,) = testing.test(load_config(config, work_dir=tmp_path / 'one'), model).values()
     assert one['images'] == 5 and two == pytest.approx(one, abs=1e-4)
+
+
+def test_two_nodes_learn_what_one_process_learns_from_the_whole_batch(generated, tmp_path):
+    # Each update sees all eight images, and no augmentation, so their order and their seeds cannot matter.
+    root = shutil.copytree(generated, tmp_path / 'data')
+    for folder in ('images', 'masks'):
+        for path in sorted((root / 'train' / folder).iterdir())[8:]:
+            path.unlink()
+    steps = [dict(type=name) for name in ('LoadImage', 'LoadMask')] + [
+        dict(type='ResizeInput', size=(64, 64))
+    ]
+    dataset = dict(val_fraction=0, pipeline=[*steps, dict(type='PackInputs')])
+    settings = dict(
+        allow_mismatch=True,
+        total_batch_size=8,
+        param_scheduler=None,
+        optim_wrapper=dict(optimizer=dict(_delete_=True, type='SGD', lr=0.1), clip_grad=dict(max_norm=0.5)),
+    )
+    config = tiny.write_config(
+        tmp_path, 'plain', root, train_dataloader=dict(batch_size=2, dataset=dataset), **settings
+    )
+    options = ['--cfg-options', 'model.shared_norms=True']
+    port = free_port()
+
+    def node(rank):
+        launch(
+            'dist_train.sh',
+            config,
+            1,
+            '--work-dir',
+            'two',
+            *options,
+            cwd=tmp_path,
+            PORT=port,
+            NNODES=2,
+            NODE_RANK=rank,
+        )
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(node, (0, 1)))
+    whole = {'model.shared_norms': True, 'train_dataloader.batch_size': 8, 'train_cfg.max_iters': 3}
+    one = train(load_config(config, whole, tmp_path / 'one'))
+    torch.testing.assert_close(tiny.weights(tmp_path / 'two/model.pth'), tiny.weights(one), atol=1e-4, rtol=0)
+    assert not torch.allclose(
+        *(tiny.weights(path)['backbone.conv1.weight'] for path in (one, one.with_name('iter_2.pth'))),
+        atol=3e-4,
+    )
 
 
 def test_mmsegs_own_tools_train_resume_and_test(generated, tmp_path):

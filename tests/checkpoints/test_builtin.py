@@ -1,0 +1,130 @@
+import hashlib
+import json
+import shutil
+
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+import mmcos
+from mmcos.apis.train import train
+from mmcos.checkpoints import builtin
+from mmcos.checkpoints.format import read_checkpoint
+from mmcos.checkpoints.stored import stored_config
+from mmcos.cli import main
+from mmcos.errors import MmcosError
+from tests import tiny
+
+SHIPPED = builtin.builtin_models()
+PHOTO = np.random.default_rng(0).integers(256, size=(50, 70, 3), dtype=np.uint8)
+
+
+@pytest.fixture(scope='module')
+def box(generated, tmp_path_factory):
+    """A folder with a trained `model.pth`, the same model as the built-in `small`, and its backbone."""
+    folder = tmp_path_factory.mktemp('box')
+    backbone = dict(_delete_=True, type='VitPyramid', model_name='test_vit', weights=None)
+    checkpoint = torch.load(
+        train(tiny.config(folder, 'drrnet', generated, {'model.backbone': backbone}, work_dir='.'))
+    )
+    weights = {key: tensor.contiguous() for key, tensor in checkpoint['state_dict'].items()}
+    frozen = [key for key in weights if '.vit.' in key and '.up.' not in key and '.down.' not in key]
+    (folder / 'backbones').mkdir()
+    save_file(
+        {key.removeprefix('backbone.vit.'): weights.pop(key) for key in frozen},
+        folder / 'backbones/test_vit.safetensors',
+    )
+    digest = hashlib.sha256((folder / 'backbones/test_vit.safetensors').read_bytes()).hexdigest()
+    checkpoint['meta']['mmcos']['backbone'] = dict(name='test_vit', sha256=digest)
+    save_file(weights, folder / 'small.safetensors', dict(meta=json.dumps(checkpoint['meta'])))
+    return folder
+
+
+@pytest.fixture
+def small(box, tmp_path, monkeypatch):
+    monkeypatch.setattr(builtin, 'FOLDER', box)
+    monkeypatch.setenv('MMCOS_BACKBONES', str(shutil.copytree(box / 'backbones', tmp_path / 'backbones')))
+    monkeypatch.chdir(tmp_path)
+    return 'small'
+
+
+def test_a_name_gives_the_maps_of_the_whole_checkpoint(small, box):
+    assert np.array_equal(
+        mmcos.load(small)(PHOTO).probability, mmcos.load(box / 'model.pth')(PHOTO).probability
+    )
+
+
+def test_a_name_can_be_tested_and_tuned_and_the_result_needs_no_backbone(small, generated, tmp_path):
+    data = ['--data-root', str(generated)]
+    assert main(['test', small, *data]) == 0 and (tmp_path / 'work_dirs/small/metrics.json').exists()
+    options = [
+        '--cfg-options',
+        'train_cfg.max_iters=1',
+        'optim_wrapper.optimizer.lr=0',
+        '--work-dir',
+        'tuned',
+    ]
+    assert main(['train', *data, '--load-from', small, *options]) == 0
+    expected = read_checkpoint(small)['state_dict']['backbone.mix.weight']
+    shutil.rmtree('backbones')
+    assert torch.equal(mmcos.load('tuned/model.pth', fast=False).backend.model.backbone.mix.weight, expected)
+
+
+def test_a_file_of_that_name_wins(small, trained):
+    shutil.copy(trained('nun')[1], small)
+    assert mmcos.load(small).restores
+
+
+def test_other_backbone_weights_are_refused(small, tmp_path):
+    path = tmp_path / 'backbones/test_vit.safetensors'
+    path.write_bytes(path.read_bytes()[:-1] + b'\x01')
+    with pytest.raises(MmcosError, match='SHA-256 differs'):
+        mmcos.load(small)
+
+
+def test_offline_one_line_says_how_to_supply_the_backbone(small, monkeypatch):
+    def offline(*args):
+        raise ConnectionError
+
+    monkeypatch.delenv('MMCOS_BACKBONES')
+    monkeypatch.setattr(huggingface_hub, 'hf_hub_download', offline)
+    with pytest.raises(MmcosError, match=r'^[^\n]*DIR/test_vit.safetensors, and set MMCOS_BACKBONES=DIR.$'):
+        mmcos.load(small)
+
+
+def test_models_lists_each_with_its_scores_and_terms(capsys):
+    assert main(['models']) == 0
+    listed = capsys.readouterr().out
+    assert {'camouflage', 'polyp'} <= set(SHIPPED) and all(f'# {name}\n' in listed for name in SHIPPED)
+    assert listed.count('non-commercial') == len(SHIPPED)
+
+
+@pytest.mark.parametrize('name', SHIPPED)
+def test_a_card_names_a_recipe_of_the_same_model(name):
+    recipe = tiny.load_config(builtin.model_card(name).split('`mmcos train ')[1].split()[0])
+    stored = stored_config(read_checkpoint(name, whole=False), name)
+    assert stored.model.backbone.model_name == recipe.model.backbone.model_name
+    assert stored.model.decode_head == recipe.model.decode_head
+    assert list(stored.test_pipeline[1].size) == list(recipe.test_pipeline[1].size)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ('name', 'folder'),
+    [
+        ('camouflage', 'cod/TestDataset/CAMO'),
+        ('camouflage-degraded', 'cod/TestDataset/CAMO'),
+        ('polyp', 'polyp/TestDataset/Kvasir'),
+    ],
+)
+def test_a_built_in_model_segments_real_photos(name, folder, real_data):
+    from mmcos.folders.pairing import read_truth
+    from mmcos.folders.splits import all_pairs, split_pairs
+
+    predictor, overlaps = mmcos.load(name), []
+    for pair in all_pairs(split_pairs(real_data / folder, split='test'))[:8]:
+        mask, truth = predictor(pair.image).mask, read_truth(pair)
+        overlaps.append((mask & truth).sum() / (mask | truth).sum())
+    assert np.median(overlaps) > 0.7

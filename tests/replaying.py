@@ -1,0 +1,63 @@
+"""A CUDA graph's behaviour on a CPU: one list of operations on fixed tensors, with every host value frozen."""
+
+import torch
+from mmengine.optim import OptimWrapper
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from mmcos.datasets.batching import stacked_collate
+from mmcos.engine.step import TrainingStep
+from tests import tiny
+
+# A graph cannot wait for a value, or copy one from the host.
+HOST = ('_local_scalar_dense', 'nonzero', 'masked_select', 'lift_fresh', 'equal', 'is_nonzero')
+
+
+class Recording(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        assert operation.__name__.split('.')[0] not in HOST, operation
+        assert torch.Tag.nondeterministic_seeded not in operation.tags or 'attention' in str(operation), (
+            operation
+        )
+        result = operation(*args, **(kwargs or {}))
+        self.calls.append((operation, args, kwargs or {}, result))
+        return result
+
+    def signature(self):
+        return [
+            (call[0], repr([getattr(x, 'shape', x) for x in tree_leaves(call[1:3])])) for call in self.calls
+        ]
+
+    @torch.no_grad()
+    def replay(self):
+        for operation, args, kwargs, result in self.calls:
+            if not operation.is_view and torch.Tag.inplace_view not in operation.tags:
+                for kept, fresh in zip(tree_leaves(result), tree_leaves(operation(*args, **kwargs))):
+                    if isinstance(kept, torch.Tensor) and kept.data_ptr() != fresh.data_ptr():
+                        kept.copy_(fresh)
+
+
+def capture(work):
+    work()
+    with Recording() as recording:
+        outputs = work()
+
+    def replay():
+        recording.replay()
+        return outputs
+
+    return replay
+
+
+def stacked(count=2, seed=0, size=(tiny.SIZE, tiny.SIZE)):
+    data = tiny.batch(count, size, seed)
+    return stacked_collate([dict(zip(data, item)) for item in zip(*data.values())])
+
+
+def make_step(model, fast, total=100, rate=0.05, **wrapper):
+    optimiser = torch.optim.SGD([p for p in model.parameters() if p.requires_grad], rate)
+    return TrainingStep(model.train(), OptimWrapper(optimiser, **wrapper), fast, 0, total)
