@@ -13,7 +13,6 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -52,7 +51,7 @@ def start_up(root: Path) -> str:
     return f'{paired - start:.2f} s | {time.process_time() - paired:.2f} s | {peak:.0f} MiB'
 
 
-def milliseconds(work: Callable[[Any], object], items: Sequence[Any]) -> float:
+def milliseconds(work: Callable[[object], object], items: Sequence[Any]) -> float:
     """Per item, in the best of five passes."""
     passes = []
     for _ in range(5):

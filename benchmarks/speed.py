@@ -1,4 +1,4 @@
-"""Measure the fast path against the same model in plain fp32, on all that this machine has."""
+"""Time the default and the compiled path against `--no-fast`, and torch against onnxruntime, in one run."""
 
 import argparse
 import importlib.util
@@ -9,6 +9,8 @@ from pathlib import Path
 import torch
 import workloads as work
 
+import mmcos
+from mmcos.apis.export import export
 from mmcos.nn.fast import cpu_has_bf16
 
 # Config, options, and the paper's parameters (M) and GMAC.
@@ -17,90 +19,112 @@ MODELS = {
     'nun': ('nun_pvtv2_cod10k', {}, 65.67, 70.59),
     'nun-one-pass': ('nun_pvtv2_cod10k', {'model.encode_stages': [1]}, 65.67, 70.59),
 }
-# Model, batch, target speed-up, and the milliseconds that also meet the row on an H100.
+# Model, batch, and the target ratios of the default and the compiled path, on an H200.
 GPU_INFERENCE = {
-    'drrnet-gpu': ('drrnet', 1, 10, 5.8),
-    'drrnet-gpu-batch32': ('drrnet', 32, 5, 38),
-    'nun-gpu': ('nun', 1, 5, 20),
-    'nun-one-pass-gpu': ('nun-one-pass', 1, 5, 8),
+    'drrnet-gpu': ('drrnet', 1, 5, 8),
+    'drrnet-gpu-batch32': ('drrnet', 32, 2.9, 5.5),
+    'nun-gpu': ('nun', 1, 5, 9),
 }
-# Model, target speed-up, and GiB allowed.
-GPU_TRAINING = {'drrnet-gpu-train': ('drrnet', 4, 10), 'nun-gpu-train': ('nun', 3, 24)}
+GPU_TRAINING = {'drrnet-gpu-train': ('drrnet', 2.4, 3.8), 'nun-gpu-train': ('nun', 3, 4)}
+NO_GPU = None if work.GPU else 'no CUDA device'
 
 
 class Report:
-    def __init__(self, only):
-        self.only, self.ratios = only, []
+    def __init__(self, only, folder):
+        self.only, self.folder, self.ratios = only, folder, []
+        self.photos = work.write_photos(folder / 'photos', 2000 if work.GPU else 200)
+        self.photo = self.photos / 'images/0.jpg'
 
     def wants(self, name, lacks=None):
         if self.only and not any(part in name for part in self.only):
             return False
         if lacks:
-            print(f'{name:26} skipped: {lacks}')
+            self.figure(name, f'skipped: {lacks}')
         torch.compiler.reset()
         return not lacks
 
-    def ratio(self, name, baseline, ours, target, note=''):
+    def model(self, name):
+        """A checkpoint of random weights."""
+        config, options, *paper = MODELS[name]
+        if not (path := self.folder / f'{name}.pth').exists():
+            parameters, gmac = work.write_model(config, path, options)
+            self.figure(
+                name, f'{parameters:.2f} M parameters, {gmac:.1f} GMAC (the paper: {paper[0]}, {paper[1]})'
+            )
+        return path
+
+    def ratio(self, name, baseline, ours, target=None, note=''):
         self.ratios.append(
             dict(name=name, baseline=baseline, ours=ours, speedup=baseline / ours, target=target)
         )
-        print(
-            f'{name:26} {baseline:.1f} ms to {ours:.1f} ms: {baseline / ours:.2f}x (target {target}x{note})'
-        )
+        aim = f' (target {target}x)' if target else ''
+        self.figure(name, f'{baseline:.1f} ms to {ours:.1f} ms: {baseline / ours:.2f}x{aim}{note}')
 
     def figure(self, name, text):
-        print(f'{name:26} {text}')
+        print(f'{name:28} {text}', flush=True)
 
 
-def measure(report, folder, own_photos):
-    photos = work.write_photos(folder / 'photos', 2000 if work.GPU else 200)
-    photo, no_gpu = photos / 'images/0.jpg', None if work.GPU else 'no CUDA device'
-    for name, (config, options, *paper) in MODELS.items():
-        parameters, gmac = work.write_model(config, folder / f'{name}.pth', options)
-        report.figure(
-            name, f'{parameters:.2f} M parameters, {gmac:.1f} GMAC (the paper: {paper[0]}, {paper[1]})'
-        )
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(2)
+def cpu_rows(report):
     for model in ('drrnet', 'nun'):
         if report.wants(name := f'{model}-cpu'):
-            times = work.inference_ms(folder / f'{model}.pth', photo, 1, 'cpu', True)
-            report.ratio(name, *times, 2 if cpu_has_bf16() else 1.3)
-    torch.set_num_threads(threads)
+            predictors = [mmcos.load(report.model(model), 'cpu', fast) for fast in (False, True)]
+            report.ratio(name, *work.inference_ms(predictors, report.photo), 2.7 if cpu_has_bf16() else 1.3)
+    if report.wants('camouflage-cpu'):
+        files = [report.folder / 'fp32.onnx', report.folder / 'int8.onnx']
+        for path in files:
+            export('camouflage', path, int8=path.stem == 'int8')
+        predictors = [mmcos.load('camouflage', 'cpu', fast) for fast in (False, True)] + list(
+            map(mmcos.load, files)
+        )
+        plain, *others = work.inference_ms(predictors, report.photo)
+        for kind, ours, target in zip(
+            ('torch', 'onnx', 'int8'), others, (None, None, 3 if cpu_has_bf16() else 2)
+        ):
+            report.ratio(f'camouflage-cpu-{kind}', plain, ours, target)
 
-    for name, (model, batch, target, limit) in GPU_INFERENCE.items():
-        if report.wants(name, no_gpu):
-            times = work.inference_ms(folder / f'{model}.pth', photo, batch, 'cuda', 'compile')
-            report.ratio(name, *times, target, f', or {limit} ms on an H100')
-    for name, (model, target, limit) in GPU_TRAINING.items():
-        if report.wants(name, no_gpu):
-            plain, _, _ = work.training(MODELS[model][0], photos, folder / 'run', False)
-            torch.cuda.empty_cache()
-            fast, share, memory = work.training(MODELS[model][0], photos, folder / 'run', 'compile')
-            report.ratio(name, plain, fast, target, f' in {limit} GiB; used {memory:.1f} GiB')
-            report.figure(f'{name}-epoch', f'{share:.0%} of the model-only rate (target 80%)')
+
+def gpu_rows(report):
+    for name, (model, batch, *targets) in GPU_INFERENCE.items():
+        if report.wants(name, NO_GPU):
+            plain, *others = (
+                work.inference_ms([mmcos.load(report.model(model), 'cuda', fast)], report.photo, batch)[0]
+                for fast in (False, True, 'compile')
+            )
+            for kind, ours, target in zip(('', '-compiled'), others, targets):
+                report.ratio(name + kind, plain, ours, target)
+    if report.wants('camouflage-gpu', NO_GPU):
+        predictors = [mmcos.load('camouflage', 'cuda', fast) for fast in (False, True)]
+        report.ratio('camouflage-gpu', *work.inference_ms(predictors, report.photo), note=' (target 6 ms)')
+    for name, (model, *targets) in GPU_TRAINING.items():
+        if report.wants(name, NO_GPU):
+            (plain, _), *others = (
+                work.training(MODELS[model][0], report.photos, report.folder / 'run', fast)
+                for fast in (False, True, 'compile')
+            )
+            for kind, (ours, memory), target in zip(('', '-compiled'), others, targets):
+                report.ratio(name + kind, plain, ours, target, f', in {memory:.1f} GiB')
     no_mamba = None if importlib.util.find_spec('mamba_ssm') else 'mamba-ssm is not installed'
-    if report.wants('scan-gpu', no_gpu or no_mamba):
+    if report.wants('scan-gpu', NO_GPU or no_mamba):
         report.ratio('scan-gpu', *work.scan_ms(), 1)
 
-    if not work.GPU and report.wants('epoch'):
-        _, share, _ = work.training('nun_r18_polyp-quick', photos, folder / 'run', True)
-        report.figure('epoch', f'{share:.0%} of the model-only rate, with nun_r18_polyp-quick (target 80%)')
+
+def command_rows(report, own_photos):
     if report.wants('pipeline'):
         report.figure(
-            'pipeline', f'{work.pipeline_rate(own_photos or photos):.0f} images/s on one core (target 80)'
+            'pipeline', f'{work.pipeline_rate(own_photos or report.photos):.0f} images/s on one core'
         )
     if report.wants('predict'):
-        count = 2000 if work.GPU else 48
-        share = work.predict_share(folder / 'drrnet.pth', photos, folder / 'maps', count)
-        report.figure(
-            'predict', f'{share:.0%} of the model-only rate over {count} photos, DRRNet (target 80%)'
+        count = 2000 if work.GPU else 32
+        share = work.predict_share(report.model('drrnet'), report.photos, report.folder / 'maps', count)
+        report.figure('predict', f'{share:.0%} of the model-only rate over {count} photos, with DRRNet')
+    if report.wants('ten-photos'):
+        work.write_model('drrnet_dinov2-s_custom-quick', report.folder / 'quick.pth')
+        export(report.folder / 'quick.pth', report.folder / 'quick.onnx')
+        seconds = (
+            work.ten_photos_seconds(report.folder / f'quick.{kind}', report.photos, report.folder / kind)
+            for kind in ('pth', 'onnx')
         )
-    for model in ('drrnet', 'nun'):
-        if report.wants(name := f'ten-photos-{model}'):
-            seconds = work.ten_photos_seconds(folder / f'{model}.pth', photos, folder / name)
-            report.figure(name, f"{seconds:.1f} s from the command's start (target 10)")
+        report.ratio('ten-photos-onnx', *(1000 * taken for taken in seconds), note=' (target 2 s)')
 
 
 def main():
@@ -112,10 +136,13 @@ def main():
     )
     args = parser.parse_args()
     device = torch.cuda.get_device_name() if work.GPU else 'no GPU'
-    print(f'torch {torch.__version__}, {device}, CPU {"with" if cpu_has_bf16() else "without"} bf16')
-    report = Report(args.only)
+    cpu = f'{torch.get_num_threads()} threads of a CPU {"with" if cpu_has_bf16() else "without"} bf16'
+    print(f'torch {torch.__version__}, {device}, {cpu}')
     with tempfile.TemporaryDirectory() as folder:
-        measure(report, Path(folder), args.photos)
+        report = Report(args.only, Path(folder))
+        cpu_rows(report)
+        gpu_rows(report)
+        command_rows(report, args.photos)
     if args.json:
         args.json.write_text(json.dumps(report.ratios, indent=2) + '\n')
 

@@ -1,5 +1,6 @@
 """The work that speed.py times, done through the interfaces that users call."""
 
+import gc
 import statistics
 import subprocess
 import sys
@@ -10,24 +11,25 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from mmcos.apis.predict import predict_files
-from mmcos.apis.predict_plan import plan
-from mmcos.apis.preparing import build_runner, load_config
-from mmcos.engine.checkpoints import describe, write_checkpoint
 from mmengine.hooks import Hook
 from mmengine.registry import init_default_scope
-from mmseg.registry import DATASETS, MODELS
+from mmseg.registry import DATASETS, HOOKS, MODELS
 from torch.utils.flop_counter import FlopCounterMode
 
 import mmcos
 import mmcos.register
+from mmcos.apis.run_config import load_config
+from mmcos.apis.train import train
+from mmcos.checkpoints.format import describe, write_checkpoint
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.imaging.writing import write_image
+from mmcos.inference.files import FileRun
+from mmcos.inference.plan import guard, plan
+from mmcos.inference.torch_backend import CAPTURE_FROM_BATCHES
 from mmcos.nn.mamba import mamba_scan
 from mmcos.nn.scan import selective_scan
 
 GPU = torch.cuda.is_available()
-FAST = 'compile' if GPU else True
 NO_DOWNLOAD = {'model.backbone.weights': None}
 
 
@@ -39,13 +41,13 @@ def clock():
 
 def median_ms(*calls, repeats=7):
     """Each call's time. They take turns, so that a busy moment slows them alike."""
-    times = [[] for _ in calls]
-    for _ in range(3 + repeats):
+    times, warm_up = [[] for _ in calls], CAPTURE_FROM_BATCHES + 1 if GPU else 2
+    for _ in range(warm_up + repeats):
         for call, taken in zip(calls, times):
             start = clock()
             call()
             taken.append(clock() - start)
-    return [1000 * statistics.median(taken[3:]) for taken in times]
+    return [1000 * statistics.median(taken[warm_up:]) for taken in times]
 
 
 def write_photos(root, count):
@@ -77,46 +79,35 @@ def write_model(config, path, options=None):
     return sum(p.numel() for p in model.parameters()) / 1e6, counter.get_total_flops() / 2e9
 
 
-def inference_ms(checkpoint, photo, batch, device, fast):
-    """Plain and fast time for one batch, through `mmcos.load`."""
-    predictors = [mmcos.load(checkpoint, device, setting) for setting in (False, fast)]
+def inference_ms(predictors, photo, batch=1):
+    """Each predictor's time for one batch, from resized pixels to logits on the host."""
     return median_ms(*(partial(p.infer, [p.prepare(photo)] * batch) for p in predictors))
 
 
-class _StepTimes(Hook):
-    def __init__(self):
-        self.starts, self.ends = [], []
+@HOOKS.register_module()
+class StepClock(Hook):
+    """Waits for the device only twice, as waiting at each step would undo what the fast path gains."""
 
-    def before_train_iter(self, *args, **kwargs):
-        self.starts.append(clock())
+    steps, readings = (10, 59), []
 
-    def after_train_iter(self, *args, **kwargs):
-        self.ends.append(clock())
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        if runner.iter in self.steps:
+            self.readings.append(clock())
 
 
-def training(config, photos, folder, fast, steps=24, warm_up=8):
-    """Milliseconds a step, their share of the loop's time, and peak GiB, in a real Runner."""
-    cfg = load_config(
-        config, NO_DOWNLOAD, folder, task='custom', data_root=str(photos), degradation='combined'
-    )
-    cfg.update(
-        fast=fast,
-        log_level='ERROR',
-        param_scheduler=None,
-        val_dataloader=None,
-        val_cfg=None,
-        val_evaluator=None,
-    )
-    cfg.train_cfg = dict(type='StepTrainLoop', max_iters=steps)
-    cfg.default_hooks.checkpoint.interval = steps
-    runner, times = build_runner(cfg), _StepTimes()
-    runner.register_hook(times, 'HIGHEST')
+def training(config, photos, folder, fast):
+    """Milliseconds a step, loading included, and the peak GiB, in a real run."""
+    first, last = StepClock.steps
+    cfg = load_config(config, NO_DOWNLOAD, folder, task='custom', data_root=str(photos), val_fraction=0)
+    cfg.update(fast=fast, param_scheduler=None, total_batch_size=None, custom_hooks=[dict(type='StepClock')])
+    cfg.train_cfg = dict(type='StepTrainLoop', max_iters=last + 1)
+    cfg.optim_wrapper.accumulative_counts, cfg.train_dataloader.num_workers = 1, 8 * GPU
+    cfg.default_hooks.checkpoint.interval = last + 1
     if GPU:
-        torch.cuda.reset_peak_memory_stats()
-    runner.train()
-    busy = np.subtract(times.ends, times.starts)[warm_up:]
-    share = busy.sum() / (times.ends[-1] - times.ends[warm_up - 1])
-    return 1000 * busy.mean(), share, torch.cuda.max_memory_reserved() / 2**30 if GPU else None
+        gc.collect(), torch.cuda.empty_cache(), torch.cuda.reset_peak_memory_stats()
+    train(cfg)
+    start, end = StepClock.readings[-2:]
+    return 1000 * (end - start) / (last - first), torch.cuda.max_memory_reserved() / 2**30 if GPU else None
 
 
 def scan_ms():
@@ -149,12 +140,12 @@ def pipeline_rate(photos, samples=200):
 
 def predict_share(checkpoint, photos, out, count):
     """The rate of `mmcos predict` once it has started, as a share of the model's own."""
-    predictor = mmcos.load(checkpoint, fast=FAST)
+    predictor = mmcos.load(checkpoint)
     jobs = plan([photos / 'images'], out, ())[0][:count]
     batch = [predictor.prepare(jobs[0].source)] * predictor.batch_size
     (model_ms,) = median_ms(partial(predictor.infer, batch), repeats=3)
     start = clock()
-    predict_files(predictor, jobs, ())
+    FileRun(predictor, guard(jobs, out, (), False), (), False).run(jobs)
     return len(jobs) * model_ms / 1000 / len(batch) / (clock() - start)
 
 

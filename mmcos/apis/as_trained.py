@@ -11,7 +11,7 @@ from mmengine.config import Config, ConfigDict
 from mmcos.apis.run_config import was_asked
 from mmcos.apis.running import pairs_of
 from mmcos.checkpoints.differences import differences, name_differences
-from mmcos.checkpoints.format import Checkpoint, Record, read_checkpoint
+from mmcos.checkpoints.format import Checkpoint, Record, read_checkpoint, stored_setting
 from mmcos.checkpoints.stored import build_model, stored_config
 from mmcos.errors import MmcosError
 from mmcos.files import CONFIG_FOLDER
@@ -61,9 +61,8 @@ def refuse_other_settings(cfg: Config, checkpoint: Checkpoint, source: str | Pat
             )
         if now.size:
             set_data(stored, size=now.size, tile=now.tiled)
-        if changed := differences(
-            *(dict(test_pipeline=input_steps(p)) for p in (stored.test_pipeline, pipeline))
-        ):
+        steps_then, steps_now = (dict(test_pipeline=input_steps(p)) for p in (stored.test_pipeline, pipeline))
+        if changed := differences(steps_then, steps_now):
             raise MmcosError(f'{source} was trained with another {name_differences(changed)}. {advice}')
     asked = {key: _at(cfg, key) for key in cfg.get('asked', ()) if key.startswith('model.')}
     stored.merge_from_dict(deepcopy(asked))
@@ -94,7 +93,7 @@ def seen_images(record: Record) -> list[str]:
     if 'trained_on' in record:
         return [*record['trained_on'], *record.get('validated_on', ())]
     # Format 1 names only the folder, which may be gone.
-    dataset = (record.get('config', {}).get('train_dataloader') or {}).get('dataset', {})
+    dataset = stored_setting(record, 'train_dataloader', 'dataset')
     try:
         pairs = pairs_of({**dataset, 'val_fraction': 0}) if dataset.get('type') == 'ConcealedDataset' else {}
     except MmcosError:

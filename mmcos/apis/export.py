@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from mmcos.apis.loading import load_torch
 from mmcos.checkpoints.builtin import find_model
-from mmcos.checkpoints.format import read_checkpoint, record_of
+from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
 from mmcos.errors import MmcosError
 from mmcos.extras import require
 from mmcos.files import atomic_path
@@ -93,8 +93,8 @@ def export(
             ]
             if not (drift := float(np.mean(means, 0).max())) <= INT8_TOLERANCE:
                 raise MmcosError(
-                    f'In 8 bits, the maps drift by {drift:.2g} on average, over {INT8_TOLERANCE}; {path} was not written. '
-                    'Export without --int8, or check on photos of your own with --photos DIR.'
+                    f'In 8 bits, the maps drift by {drift:.2g} on average, over {INT8_TOLERANCE}; {path} was not '
+                    'written. Export without --int8, or check on photos of your own with --photos DIR.'
                 )
     results.record(path)
     return Exported(backend.info, float(difference), drift)
@@ -136,7 +136,7 @@ def _write(backend: TorchBackend, images: np.ndarray, path: Path) -> None:
 
 
 def _refuse_unexportable(checkpoint: str | Path) -> None:
-    model = record_of(read_checkpoint(checkpoint, whole=False)).get('config', {}).get('model') or {}
+    model = stored_setting(record_of(read_checkpoint(checkpoint, whole=False)), 'model')
     for part in typed_parts(model):
         if part['type'] in _EXTERNAL:
             raise MmcosError(

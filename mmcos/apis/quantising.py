@@ -47,7 +47,10 @@ def _scale_each_token(graph: onnx.GraphProto) -> list[str]:
     onnxruntime takes one scale for all tokens, and a ViT has a few so large that the rest would round to zero.
     """
     wide = {w.name for w in graph.initializer if len(w.dims) == 2 and min(w.dims) >= _NARROWEST}
-    constants = {'token_axis': np.array([-1], np.int64), 'token_floor': np.array(1e-6, np.float32)}
+    constants: dict[str, np.ndarray] = {
+        'token_axis': np.array([-1], np.int64),
+        'token_floor': np.array(1e-6, np.float32),
+    }
     graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in constants.items())
     nodes, layers = [], []
     for node in graph.node:

@@ -83,11 +83,9 @@ def _side(cfg: Config, data: Mapping[str, object]) -> float:
 
 def _resizing_loses_objects(pairs: Sequence[Pair], side: float) -> bool:
     """Whether it would shrink the objects of a quarter of the images to less than `_THINNEST` pixels."""
-    sizes = [(side / max(height, width), thickness) for height, width, thickness in object_sizes(pairs)]
-    return (
-        bool(sizes)
-        and np.mean([scale < 1 and scale * thickness < _THINNEST for scale, thickness in sizes]) >= 0.25
-    )
+    scaled = [(side / max(height, width), thickness) for height, width, thickness in object_sizes(pairs)]
+    lost = sum(scale < 1 and scale * thickness < _THINNEST for scale, thickness in scaled)
+    return 4 * lost >= len(scaled) > 0
 
 
 def _take_model(cfg: Config, source: str, keep_tiles: bool) -> None:

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from mmcos.apis.as_trained import seen_images
 from mmcos.apis.loading import load_torch
 from mmcos.apis.test import Scores, by_dataset
-from mmcos.checkpoints.format import read_checkpoint, record_of
+from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
 from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.errors import MmcosError
 from mmcos.evaluation.metrics import CODMetric, RestorationMetric
@@ -39,11 +39,10 @@ def robustness(
 ) -> list[dict[str, object]]:
     """A row for each model, test set and condition. The task defaults to each checkpoint's own."""
     records = {name: record_of(read_checkpoint(path, whole=False)) for name, path in checkpoints.items()}
-    datasets = {
-        name: (record.get('config', {}).get('test_dataloader') or {}).get('dataset', {})
+    tasks = {
+        name: task or str(stored_setting(record, 'test_dataloader', 'dataset').get('task', 'custom'))
         for name, record in records.items()
     }
-    tasks = {name: task or str(dataset.get('task', 'custom')) for name, dataset in datasets.items()}
     # All models are scored on the same images, so what any of them trained on is left out.
     seen = [] if keep_trained else [image for record in records.values() for image in seen_images(record)]
     left_out = {kind: _check(data_root, kind, seen) for kind in set(tasks.values())}
@@ -59,7 +58,9 @@ def robustness(
             inputs = Inputs.of(steps)
             batch_size = 8 if inputs.size and not inputs.tiled else 1
             workers = 4 if backend.device.type == 'cuda' else 0
-            loader = DataLoader(dataset, batch_size, num_workers=workers, collate_fn=pseudo_collate)
+            loader: DataLoader[dict] = DataLoader(
+                dataset, batch_size, num_workers=workers, collate_fn=pseudo_collate
+            )
             condition = dict(degradation=preset or 'clean', level=level if preset else 'none')
             for set_name, scores in _score(Predictor(backend), loader).items():
                 rows.append(dict(model=name, dataset=set_name, **condition, **scores))
@@ -68,7 +69,7 @@ def robustness(
 
 def degrading_pipeline(cfg: Config, preset: str | None, level: str, seed: int) -> list[dict[str, object]]:
     """Degrades at the model's input size, as a test run does."""
-    degrade = dict(type='Degrade', preset=preset, level=level, seed=seed)
+    degrade: dict[str, object] = dict(type='Degrade', preset=preset, level=level, seed=seed)
     return [
         dict(type='LoadImage'),
         *input_steps(cfg.test_pipeline),

@@ -71,7 +71,7 @@ def test(
 def _match_checkpoint(cfg: Config, source: str | Path, keep_trained: bool) -> dict[str, object]:
     """Make the config one that tests this checkpoint. Returns what is being tested."""
     from mmcos.apis.as_trained import refuse_other_settings, seen_images
-    from mmcos.checkpoints.format import read_checkpoint, record_of
+    from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
     from mmcos.checkpoints.migration import inherit
     from mmcos.checkpoints.pretrained import skip_pretrained
 
@@ -81,7 +81,7 @@ def _match_checkpoint(cfg: Config, source: str | Path, keep_trained: bool) -> di
     # A checkpoint already holds the averaged weights.
     cfg.custom_hooks = [hook for hook in cfg.get('custom_hooks') or () if hook['type'] != 'EMAHook']
     if record := record_of(checkpoint):
-        inherit(cfg.model, record.get('config', {}))
+        inherit(cfg.model, stored_setting(record))
         refuse_other_settings(cfg, checkpoint, source)
     inputs, data = Inputs.of(cfg.test_dataloader), []
     for dataset in our_datasets(cfg.test_dataloader):

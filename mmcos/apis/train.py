@@ -36,7 +36,7 @@ def train(cfg: Config, resume: bool = False) -> Path:
 
 
 def _choose_start(cfg: Config, resume: bool) -> None:
-    from mmcos.checkpoints.format import read_checkpoint, record_of
+    from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
     from mmcos.checkpoints.migration import inherit
     from mmcos.checkpoints.pretrained import skip_pretrained
 
@@ -52,7 +52,7 @@ def _choose_start(cfg: Config, resume: bool) -> None:
         logger.info(f'{"Resuming" if cfg.resume else "Starting from"} {cfg.load_from}.')
         skip_pretrained(cfg.model)
         if '://' not in cfg.load_from:
-            stored = record_of(read_checkpoint(cfg.load_from, whole=False)).get('config', {})
+            stored = stored_setting(record_of(read_checkpoint(cfg.load_from, whole=False)))
             inherit(cfg if cfg.resume else cfg.model.get('backbone'), stored)
 
 

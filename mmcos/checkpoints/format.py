@@ -114,6 +114,14 @@ def record_of(checkpoint: Checkpoint) -> Record:
     return checkpoint.get('meta', {}).get('mmcos', {})
 
 
+def stored_setting(record: Record, *keys: str) -> ConfigDict:
+    """A part of the stored config, such as `('test_dataloader', 'dataset')`. Empty where there is none."""
+    part = record.get('config')
+    for key in keys:
+        part = part.get(key) if isinstance(part, Mapping) else None
+    return part if isinstance(part, Mapping) else ConfigDict()
+
+
 def _read_torch(path: Path) -> object:
     import mmengine.runner.checkpoint  # noqa: F401  (compat then allows the log history in epoch checkpoints)
 

@@ -142,6 +142,6 @@ class RandomWarp(BaseTransform):
         matrix = cv2.getRotationMatrix2D(
             ((width - 1) / 2, (height - 1) / 2), turn * self.degrees, self.zoom**zoom
         )
-        matrix[:, 2] += np.multiply(shift, (width, height)) * self.shift
+        matrix[:, 2] = matrix[:, 2] + np.multiply(shift, (width, height)) * self.shift
         warp = partial(cv2.warpAffine, M=matrix, dsize=(width, height), borderMode=cv2.BORDER_REFLECT)
         return _move(results, warp, partial(warp, flags=cv2.INTER_NEAREST))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import count, islice
-from typing import Any
 
 import numpy as np
 from mmengine.dataset import DefaultSampler
@@ -22,7 +21,7 @@ class SeededSampler(DefaultSampler):
         return islice(self._epochs_from(first_epoch), offset, offset + len(self.span))
 
     def _one_epoch(self) -> Iterator[tuple[int, int]]:
-        seeds: Any = np.random.default_rng([self.seed, self.epoch, self.rank]).integers(
+        seeds = np.random.default_rng([self.seed, self.epoch, self.rank]).integers(
             2**32, size=self.num_samples
         )
         return zip(super().__iter__(), seeds.tolist())

@@ -21,6 +21,8 @@ class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
     `VitPyramid` shrinks with each block towards its input.
     """
 
+    optimizer_cfg: dict[str, object]
+
     def __call__(self, model: nn.Module) -> object:
         can_fuse = (
             next(model.parameters()).device.type in ('cpu', 'cuda') and 'foreach' not in self.optimizer_cfg

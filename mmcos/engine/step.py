@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -26,6 +25,7 @@ from mmcos.nn.interface import begin_step, to_unit
 
 # Capturing takes some seconds, so a short job captures nothing.
 CAPTURE_FROM_STEPS = 50
+_Batch = tuple[Tensor, Tensor, Tensor]  # images, labels and clean images
 
 
 class _Report(NamedTuple):
@@ -88,7 +88,7 @@ class TrainingStep:
         for report in self._reports:
             _checked(report)
 
-    def _tensors(self, data: dict) -> tuple[Sequence[Tensor], Samples]:
+    def _tensors(self, data: dict) -> tuple[_Batch, Samples]:
         if 'images' in data:
             return (data['images'], data['labels'], data['clean']), None
         prepared = self.network.data_preprocessor(data, True)
@@ -123,7 +123,7 @@ class TrainingStep:
         self.wrapper.step()
         self.gradients.flat.zero_()
 
-    def _prepare(self, batch: Sequence[Tensor]) -> None:
+    def _prepare(self, batch: _Batch) -> None:
         self._main_shapes = shapes_of(batch)
         replays = self.fast.replays and (self.fast.compiled or self.total - self.done >= CAPTURE_FROM_STEPS)
         if replays and (part := uncapturable(self.network, training=True)):

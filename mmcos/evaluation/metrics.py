@@ -96,7 +96,7 @@ class RestorationMetric(_PerDatasetMetric[tuple[float, ...]]):
     def process(self, data_batch: dict[str, list], data_samples: Sequence[dict]) -> None:
         inputs = data_batch['inputs']
         # Test-time augmentation gives a batch for each view; the first is the plain one.
-        inputs = inputs[0] if isinstance(inputs[0], list | tuple) else inputs
+        inputs = list(inputs[0]) if isinstance(inputs[0], list | tuple) else inputs
         for bgr, sample in zip(inputs, data_samples):
             record = None
             if 'restored' in sample and 'gt_clean' in sample:

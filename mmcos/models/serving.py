@@ -11,6 +11,7 @@ from mmengine.config import ConfigDict
 from mmengine.dataset import Compose
 from mmengine.structures import PixelData
 from mmseg.models import BaseSegmentor
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.structures import SegDataSample
 
 from mmcos.inference import ModelInfo, Predictor, Prepared
@@ -36,7 +37,9 @@ def serve(
         fit = partial(_transformed, Compose(steps))
     size = inputs.size if inputs.size and (inputs.tiled or not fit) else None
     height, width = size or _transformed(Compose(steps), np.zeros((512, 512, 3), np.uint8)).shape[:2]
-    head = model.decode_head[-1] if isinstance(model.decode_head, torch.nn.ModuleList) else model.decode_head
+    head: BaseDecodeHead = (
+        model.decode_head[-1] if isinstance(model.decode_head, torch.nn.ModuleList) else model.decode_head
+    )
     info = ModelInfo((height, width), inputs.tiled, head.threshold or 0.5, ours.restores, head.align_corners)
     return TorchBackend(ours, info, fast, frozen, None if inputs.tiled else fit)
 
@@ -60,10 +63,9 @@ def predict_samples(
     restore = stages or any('gt_clean' in sample for sample in samples)
     for sample, prediction in zip(samples, predictor.infer(prepared, restore, stages)):
         if sample.get('flip'):
-            axis = {'horizontal': 1, 'vertical': 0, 'diagonal': (0, 1)}[sample.flip_direction]
             prediction = replace(
-                prediction, maps=prediction.maps.each(lambda maps, a=axis: np.flip(maps, a).copy())
-            )  # type: ignore[misc]
+                prediction, maps=prediction.maps.each(partial(_flipped, sample.flip_direction))
+            )
         maps = prediction.maps
         fields = dict(
             seg_logits=prediction.probability[..., None],
@@ -77,3 +79,7 @@ def predict_samples(
                 setattr(sample, name, PixelData(data=torch.from_numpy(values).permute(2, 0, 1)))
         sample.set_metainfo(dict(score=prediction.score))
     return samples
+
+
+def _flipped(direction: str, maps: np.ndarray) -> np.ndarray:
+    return np.flip(maps, {'horizontal': (1,), 'vertical': (0,), 'diagonal': (0, 1)}[direction]).copy()

@@ -1,9 +1,8 @@
 """The selective scan of Mamba (Gu and Dao, 2023), in parallel over tokens on any device."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
+from torch.autograd.function import FunctionCtx
 
 
 def _recur(keep: Tensor, add: Tensor) -> Tensor:
@@ -29,14 +28,14 @@ class _Recurrence(torch.autograd.Function):
     """The gradient is the same recurrence run backwards, so no level of the merge is stored."""
 
     @staticmethod
-    def forward(ctx: Any, keep: Tensor, add: Tensor) -> Tensor:
+    def forward(ctx: FunctionCtx, keep: Tensor, add: Tensor) -> Tensor:
         states = _recur(keep, add)
         ctx.save_for_backward(keep, states)
         return states
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        keep, states = ctx.saved_tensors
+    def backward(ctx: FunctionCtx, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        keep, states = ctx.saved_tensors  # type: ignore[attr-defined]
         by_add = _recur(keep.roll(-1, 0).flip(0), gradient.flip(0)).flip(0)
         return torch.cat([torch.zeros_like(states[:1]), by_add[1:] * states[:-1]]), by_add
 

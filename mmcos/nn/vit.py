@@ -90,7 +90,7 @@ class TokenPyramid(nn.Module):
         # On a CPU, the fused kernel's backward pass takes three times as long as plain products of few tokens.
         fused = not (self.training and tokens.is_cpu and tokens.shape[1] <= _FEW_TOKENS)
         for block in vit.blocks:
-            block.attn.fused_attn = fused
+            block.attn.fused_attn = fused  # type: ignore[union-attr]
             tokens = block(tokens)
             outputs.append(tokens)
         tapped = [vit.norm(outputs[index][:, vit.num_prefix_tokens :]) for index in self.taps]
@@ -99,7 +99,7 @@ class TokenPyramid(nn.Module):
     def _placed(self, tokens: Tensor, grid: list[int]) -> Tensor:
         """The tokens with their positions added, after the class and register tokens."""
         vit = self.vit
-        prefix = [token for token in (vit.cls_token, vit.reg_token) if token is not None]
+        prefix: list[Tensor] = [token for token in (vit.cls_token, vit.reg_token) if token is not None]
         if vit.pos_embed is not None:
             rows, columns = vit.patch_embed.grid_size
             first = vit.pos_embed.shape[1] - rows * columns

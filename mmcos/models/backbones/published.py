@@ -12,14 +12,16 @@ from mmcos.errors import MmcosError, first_line
 from mmcos.nn.loading import watch_loading
 
 
+def create(model_name: str, options: Mapping[str, object]) -> nn.Module:
+    return timm.create_model(model_name, **options)  # type: ignore[arg-type]
+
+
 def published_weights(model_name: str, weights: str, options: Mapping[str, object]) -> dict[str, Tensor]:
     """The state of a timm model, from 'hub' or from a file, which must hold all of its kernels."""
     overlay = None if weights == 'hub' else dict(file=str(Path(weights).expanduser()), custom_load=False)
     try:
         with torch.random.fork_rng(devices=[]), watch_loading() as loaded:
-            network = timm.create_model(
-                model_name, pretrained=True, pretrained_cfg_overlay=overlay, **options
-            )  # type: ignore[arg-type]
+            network = create(model_name, {**options, 'pretrained': True, 'pretrained_cfg_overlay': overlay})
         loaded.refuse_missing(network)
     except Exception as error:
         raise MmcosError(

@@ -1,13 +1,14 @@
 """Any timm network with a feature pyramid as a backbone."""
 
 from collections.abc import Mapping
+from typing import cast
 
-import timm
 from mmseg.registry import MODELS
+from timm.models import FeatureInfo
 from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
-from mmcos.models.backbones.published import Renormalise, published_weights
+from mmcos.models.backbones.published import Renormalise, create, published_weights
 from mmcos.nn.norm import freeze_other_norms
 
 
@@ -36,18 +37,17 @@ class TimmEncoder(nn.Module):
         super().__init__()
         self.model_name, self.weights, self.norm_eval = model_name, weights, norm_eval
         self.options = {'features_only': True, 'out_indices': (-4, -3, -2, -1), **(options or {})}
-        self.network = timm.create_model(model_name, pretrained=False, **self.options)  # type: ignore[arg-type]
-        levels = self.network.feature_info
-        self.channels: list[int] = levels.channels()  # type: ignore[union-attr,operator]
-        self.strides: list[int] = levels.reduction()  # type: ignore[union-attr,operator]
-        self.renormalise = Renormalise(self.network) if own_normalisation else nn.Identity()
+        self.network = create(model_name, self.options)
         self.channels_last = str(getattr(self.network, 'output_fmt', '')).endswith('NHWC')
-        # Swin checks the size that it was built for, though its windows fit any.
-        for module in self.network.modules():
-            if getattr(module, 'strict_img_size', False) and self.channels_last:
-                self.options['strict_img_size'] = False
-                self.network = timm.create_model(model_name, pretrained=False, **self.options)  # type: ignore[arg-type]
-                break
+        if self.channels_last and any(
+            getattr(part, 'strict_img_size', False) for part in self.network.modules()
+        ):
+            # Swin insists on the size that it was built for, unless told otherwise.
+            self.options['strict_img_size'] = False
+            self.network = create(model_name, self.options)
+        levels = cast(FeatureInfo, self.network.feature_info)
+        self.channels, self.strides = levels.channels(), levels.reduction()
+        self.renormalise = Renormalise(self.network) if own_normalisation else nn.Identity()
 
     def init_weights(self) -> None:
         if len(self.strides) > 1 and len(set(self.strides)) == 1:

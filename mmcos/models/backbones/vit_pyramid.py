@@ -7,7 +7,7 @@ from timm.models import VisionTransformer
 from torch import Tensor
 
 from mmcos.errors import MmcosError
-from mmcos.models.backbones.published import Renormalise, published_weights
+from mmcos.models.backbones.published import Renormalise, create, published_weights
 from mmcos.nn.vit import CHANNELS, TokenPyramid, add_adapters
 
 _TUNINGS = ('adapters', 'frozen', 'full')
@@ -61,7 +61,7 @@ class VitPyramid(TokenPyramid):
 
 def _plain_vit(model_name: str) -> VisionTransformer:
     if timm.models.is_model_in_modules(model_name, ('vision_transformer', 'deit')):
-        vit = timm.create_model(model_name, **_HEADLESS)  # type: ignore[arg-type]
+        vit = create(model_name, _HEADLESS)
         if type(vit) is VisionTransformer and isinstance(vit.patch_embed, PatchEmbed):
             return vit
     raise MmcosError(

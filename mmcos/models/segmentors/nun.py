@@ -63,7 +63,8 @@ class NUN(Segmentor):
         self.restores = restoration
         self.decode_head.loss_is_replaced = True
         levels, channels = self.decode_head.in_index, self.head_channels
-        self.levels, channels = ([levels], [channels]) if isinstance(channels, int) else (levels, channels)
+        self.levels: Sequence[int] = [levels] if isinstance(levels, int) else levels
+        channels = [channels] if isinstance(channels, int) else channels
         scorer = None if quality is None else MODELS.build({'type': 'LearnedQuality', **quality})
         self.unfolding = Unfolding(
             channels, settings, MODELS.build({'type': 'LearnedPrompt', **prompt}), scorer

@@ -1,7 +1,6 @@
 """DRRNet's decoder (Fig. 2): two top-down streams, fused and refined from coarse to fine."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -110,8 +109,7 @@ class DRRNetDecoder(nn.Module):
         device = feature.device.type
         if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
             feature = feature.to(torch.get_autocast_dtype(device))
-        layer: Any = self.link[-1]
-        if not layer.conv.weight.is_contiguous():  # The weights are channels-last.
+        if not self.link[-1].get_parameter('conv.weight').is_contiguous():  # The weights are channels-last.
             feature = feature.contiguous(memory_format=torch.channels_last)
         return feature
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -20,7 +20,6 @@ class ConvNorm(nn.Module):
 
     Args:
         relu: whether to end with the ReLU.
-        options: `stride` or `groups`, for the convolution.
     """
 
     def __init__(
@@ -32,12 +31,13 @@ class ConvNorm(nn.Module):
         dilation: int = 1,
         relu: bool = True,
         uses: int = 1,
-        **options: Any,
+        stride: int = 1,
+        groups: int = 1,
     ) -> None:
         super().__init__()
         padding = dilation * (kernel // 2)
         self.conv = nn.Conv2d(
-            in_channels, out_channels, kernel, padding=padding, dilation=dilation, bias=False, **options
+            in_channels, out_channels, kernel, stride, padding, dilation, groups, bias=False
         )
         self.norms = nn.ModuleList(nn.BatchNorm2d(out_channels) for _ in range(uses))
         self.relu = relu
@@ -48,17 +48,17 @@ class ConvNorm(nn.Module):
         if self.folded is None:
             x = normalise(self.norms[use], self.convolve(self.conv, x))
         else:
-            x = self.convolve(self.folded[use], x)
+            x = self.convolve(cast(nn.Conv2d, self.folded[use]), x)
         return F.relu(x, inplace=True) if self.relu else x
 
-    def convolve(self, conv: Any, x: Tensor) -> Tensor:
+    def convolve(self, conv: nn.Conv2d, x: Tensor) -> Tensor:
         """Apply `conv`, plain or folded. A subclass may compute the same map in a cheaper way."""
         return conv(x)
 
     def fold_for_inference(self) -> None:
         """Fold each BatchNorm into its own copy of the convolution. The layer can no longer be trained."""
         if self.folded is None and not any(getattr(norm, 'per_sample', False) for norm in self.norms):
-            norms: Any = self.norms
+            norms = cast(Sequence[nn.BatchNorm2d], self.norms)
             self.folded = nn.ModuleList(fuse_conv_bn_eval(self.conv, norm) for norm in norms)
 
 

@@ -1,7 +1,6 @@
 """The Dual Reverse Refinement Module (DRRM), which corrects coarser predictions level by level."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -63,7 +62,7 @@ class PriorConv(ConvNorm):
     def __init__(self, channels: int, priors: int, uses: int = 1) -> None:
         super().__init__((1 + priors) * channels, channels, 1, uses=uses)
 
-    def convolve(self, conv: Any, x: Any) -> Tensor:
+    def convolve(self, conv: nn.Conv2d, x: Tensor | tuple[Tensor, Tensor]) -> Tensor:
         features, logits = x
         channels = features.shape[1]
         summed = conv.weight[:, channels:].unflatten(1, (-1, channels)).sum(2)

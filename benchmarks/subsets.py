@@ -1,0 +1,47 @@
+"""Write the two derived sets of docs/results.md: 30 camouflage pairs, and a 6000 x 4000 mosaic of cracks."""
+
+import argparse
+import shutil
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+
+from mmcos.folders.pairing import read_truth
+from mmcos.folders.splits import all_pairs, split_pairs
+from mmcos.imaging.reading import read_image
+from mmcos.imaging.writing import write_image
+
+HEIGHT, WIDTH = 4000, 6000
+
+
+def write_thirty(source, target):
+    pairs = all_pairs(split_pairs(source, val_fraction=0))
+    for index in np.random.default_rng(0).choice(len(pairs), 30, replace=False):
+        for folder, path in (('Imgs', pairs[index].image), ('GT', pairs[index].masks[0])):
+            (target / 'TrainDataset' / folder).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target / 'TrainDataset' / folder / path.name)
+    if not (target / 'TestDataset').exists():
+        (target / 'TestDataset').symlink_to(source.resolve() / 'TestDataset')
+
+
+def write_mosaic(source, target):
+    pairs = all_pairs(split_pairs(source, split='test'))
+    for folder, pieces in (
+        ('images', [read_image(p.image) for p in pairs]),
+        ('masks', list(map(read_truth, pairs))),
+    ):
+        (height, width), pieces = pieces[0].shape[:2], cycle(pieces)
+        rows = [np.hstack([next(pieces) for _ in range(0, WIDTH, width)]) for _ in range(0, HEIGHT, height)]
+        write_image(
+            target / 'test' / folder / 'mosaic.png', np.ascontiguousarray(np.vstack(rows)[:HEIGHT, :WIDTH])
+        )
+
+
+if __name__ == '__main__':
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('data', type=Path, help='the folder that holds cod and cracks')
+    parser.add_argument('out', type=Path)
+    args = parser.parse_args()
+    write_thirty(args.data / 'cod', args.out / 'cod-30')
+    write_mosaic(args.data / 'cracks', args.out / 'mosaic')
