@@ -51,7 +51,7 @@ def start_up(root: Path) -> str:
     return f'{paired - start:.2f} s | {time.process_time() - paired:.2f} s | {peak:.0f} MiB'
 
 
-def milliseconds(work: Callable[[object], object], items: Sequence[Any]) -> float:
+def milliseconds(work: Callable[[object], object], items: Sequence[object]) -> float:
     """Per item, in the best of five passes."""
     passes = []
     for _ in range(5):

@@ -47,14 +47,14 @@ def choose_recipe(
     cfg = load_config(name, None, work_dir or Path('work_dirs', root.resolve().name))
     set_data(cfg, data_root=str(root), task='custom')
     if start:
-        _take_model(cfg, str(start), keep_tiles=tile is None)
+        _take_model(cfg, str(start), keep_tiles=tile is None, on_gpu=bool(memory))
     if len(pairs) <= _SMALL_SET and not Inputs.of(cfg.train_dataloader).tiled:
         cfg.train_cfg.max_iters = cfg.train_cfg.max_iters * 3 // 7
     if data.get('degradation') or any(pair.clean for pair in pairs):
         cfg.model.clean_teacher = True
     adjust(cfg, options, **data)
     machine = f'a GPU of {memory / 2**30:.0f} GiB' if memory else 'a CPU'
-    tuned = f', with the model and size of {start}' if start else ''
+    tuned = f', with the model of {start}' if start else ''
     logger.info(
         f'For {len(pairs):,} pairs on {machine}, the recipe is {name}{tuned}: {cfg.train_cfg.max_iters:,} steps.'
     )
@@ -88,12 +88,15 @@ def _resizing_loses_objects(pairs: Sequence[Pair], side: float) -> bool:
     return 4 * lost >= len(scaled) > 0
 
 
-def _take_model(cfg: Config, source: str, keep_tiles: bool) -> None:
+def _take_model(cfg: Config, source: str, keep_tiles: bool, on_gpu: bool) -> None:
     from mmcos.apis.as_trained import own_config
 
     own = own_config(source)
     cfg.model, inputs = own.model, Inputs.of(own.test_pipeline)
-    if inputs.size:
-        set_data(cfg, size=inputs.size, **(dict(tile=True) if keep_tiles and inputs.tiled else {}))
+    # At its full size, a large model would take a CPU many hours.
+    if inputs.size and (on_gpu or np.mean(inputs.size) < _side(cfg, {})):
+        set_data(cfg, size=inputs.size)
+    if keep_tiles and inputs.tiled:
+        set_data(cfg, tile=True)
     # The new layers are trained already, and the recipe's rate would undo that.
     cfg.optim_wrapper.optimizer.lr /= 4

@@ -21,9 +21,8 @@ class SeededSampler(DefaultSampler):
         return islice(self._epochs_from(first_epoch), offset, offset + len(self.span))
 
     def _one_epoch(self) -> Iterator[tuple[int, int]]:
-        seeds = np.random.default_rng([self.seed, self.epoch, self.rank]).integers(
-            2**32, size=self.num_samples
-        )
+        rng = np.random.default_rng([self.seed, self.epoch, self.rank])
+        seeds = rng.integers(2**32, size=int(self.num_samples))
         return zip(super().__iter__(), seeds.tolist())
 
     def _epochs_from(self, first: int) -> Iterator[tuple[int, int]]:
