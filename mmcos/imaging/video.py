@@ -48,8 +48,10 @@ def read_video(path: Path) -> Iterator[Frame]:
     """The frames as a player shows them. A file that is cut off raises after its last good frame."""
     import av
 
+    # Before version 19, which dropped this option, PyAV stops at a tag that is not UTF-8.
+    lenient = {'metadata_errors': 'ignore'} if int(av.__version__.partition('.')[0]) < 19 else {}
     try:
-        with av.open(str(path.absolute()), metadata_errors='ignore') as container:
+        with av.open(str(path.absolute()), 'r', **lenient) as container:  # type: ignore[call-overload]
             stream = container.streams.best('video')
             if not isinstance(stream, av.VideoStream):
                 raise MmcosError(f'{path} is not a readable video: it has no pictures')

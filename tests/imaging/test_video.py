@@ -37,6 +37,13 @@ def test_sound_files_give_every_frame_at_its_time(tmp_path, name):
     assert times == [Fraction(index, 10) for index in range(30)]
 
 
+def test_a_tag_need_not_be_utf_8(tmp_path):
+    path = clip(tmp_path / 'a.avi')
+    assert b'Lavf' in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b'Lavf', b'Caf\xe9'))
+    assert len(list(read_video(path))) == 30
+
+
 def test_sound_may_outlast_the_pictures(tmp_path):
     assert len(list(read_video(clip(tmp_path / 'a.mkv', sound=6)))) == 30
 
