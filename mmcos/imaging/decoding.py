@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pi_heif
+import pillow_heif
 from PIL import Image, UnidentifiedImageError
 
 from mmcos.errors import MmcosError
@@ -35,7 +35,7 @@ MAX_PIXELS = 250_000_000
 _PILLOW_FORMATS = ('JPEG', 'PNG', 'BMP', 'GIF', 'PPM', 'WEBP', 'AVIF', 'HEIF')
 
 # The plugin turns a photo upright itself, and resets its EXIF orientation to match.
-pi_heif.register_heif_opener()
+pillow_heif.register_heif_opener()
 # Pillow's own limit warns of an ordinary 100-megapixel photo, and refuses a 200-megapixel one.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
