@@ -1,4 +1,4 @@
-"""Every workaround that OpenMMLab's last releases need on current torch and setuptools.
+"""Every workaround that OpenMMLab's last releases need on current Python, torch and setuptools.
 
 `install` imports nothing heavy: each patch waits until its module is imported.
 """
@@ -81,6 +81,11 @@ def _quiet_own_deprecation(_: ModuleType) -> None:
     warnings.filterwarnings('ignore', '``build_loss`` would be deprecated')
 
 
+def _quiet_start_method(_: ModuleType) -> None:
+    """Python 3.14's default start method is not `fork`, and mmengine warns whenever it sets another."""
+    warnings.filterwarnings('ignore', 'Multi-processing start method')
+
+
 def _allow_training_state(_: ModuleType) -> None:
     """Let torch's safe loader read the log history that mmengine puts in a checkpoint, and no more."""
     import numpy as np
@@ -123,6 +128,7 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     'mmengine.version': _supply_find_loader,
     'mmengine.config.config': _patch_config,
     'mmengine.runner.checkpoint': _allow_training_state,
+    'mmengine.utils.dl_utils.setup_env': _quiet_start_method,
     'mmseg.models.builder': _quiet_own_deprecation,
     'mmpretrain.utils.dependency': _skip_multimodal_models,
 }
