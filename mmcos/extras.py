@@ -3,10 +3,10 @@
 import importlib
 from types import ModuleType
 
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, first_line
 
-# mamba-ssm has no wheel, and its build must see the torch that is already installed.
-_PIP_FLAGS = {'mamba': '--no-build-isolation '}
+# mamba-ssm has no wheel. Its build must see the installed torch, and leaves the kernel out unless it is asked.
+_INSTALLERS = {'mamba': 'MAMBA_KEEP_CUDA_BUILD=TRUE pip install --no-build-isolation'}
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -18,8 +18,7 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        reason = str(error).partition('\n')[0]
-        command = f'pip install {_PIP_FLAGS.get(extra, "")}-e ".[{extra}]"'
+        command = f'{_INSTALLERS.get(extra, "pip install")} -e ".[{extra}]"'
         raise MmcosError(
-            f'Cannot import {module} ({reason}). In a checkout of mmcos, run: {command}'
+            f'Cannot import {module} ({first_line(error)}). In a checkout of mmcos, run: {command}'
         ) from error

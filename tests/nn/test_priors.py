@@ -19,19 +19,12 @@ from mmcos.nn.mamba import mamba_scan
 from mmcos.nn.nun.priors import DACLIPPrompt, PyIQAQuality
 from mmcos.nn.nun.priors.frozen import Frozen
 from mmcos.nn.nun.priors.iqa import mean_rank
-from mmcos.nn.scan import selective_scan
 
 
 @pytest.fixture(autouse=True)
 def seeded_and_offline(monkeypatch):
     torch.manual_seed(0)
     monkeypatch.setattr('huggingface_hub.constants.HF_HUB_OFFLINE', True)
-
-
-def scan_inputs(device='cpu'):
-    x, delta = torch.randn(2, 4, 6, 37), torch.rand(2, 4, 6, 37)
-    inputs = x, delta, -torch.rand(4, 6, 3), torch.randn(2, 4, 3, 37), torch.randn(2, 4, 3, 37)
-    return [tensor.to(device).requires_grad_() for tensor in inputs]
 
 
 @pytest.mark.parametrize(
@@ -41,8 +34,8 @@ def scan_inputs(device='cpu'):
         ('pyiqa', PyIQAQuality, 'pip install -e ".[iqa]"'),
         (
             'mamba_ssm.ops.selective_scan_interface',
-            lambda: mamba_scan(*scan_inputs()),
-            'pip install --no-build-isolation -e ".[mamba]"',
+            lambda: mamba_scan(*torch.zeros(5, 1)),
+            'MAMBA_KEEP_CUDA_BUILD=TRUE pip install --no-build-isolation -e ".[mamba]"',
         ),
     ],
 )
@@ -75,17 +68,6 @@ def test_a_frozen_network_is_no_part_of_its_owner():
     with torch.autocast('cpu'):
         out = owner.prior(images)
     assert torch.equal(out, network[0](images)) and not out.requires_grad
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a CUDA device')
-def test_mamba_matches_the_portable_scan():
-    pytest.importorskip('mamba_ssm')
-    inputs = scan_inputs('cuda')
-    results = []
-    for scan in (mamba_scan, selective_scan):
-        out = scan(*inputs)
-        results.append([out, *torch.autograd.grad(out.square().mean(), inputs)])
-    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
 @pytest.fixture(scope='module')

@@ -1,7 +1,5 @@
 """Hold a pretrained network inside a model without making it a part of that model."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -26,5 +24,5 @@ class Frozen:
         with torch.no_grad(), torch.autocast(images.device.type, enabled=False):
             return self.network(images.float().contiguous()).float()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> 'Frozen':
+    def __deepcopy__(self, memo: dict[int, object]) -> 'Frozen':
         return self

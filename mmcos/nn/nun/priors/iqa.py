@@ -1,7 +1,6 @@
 """The image quality score of Eq. 24, from pyiqa's TOPIQ, MUSIQ and Q-Align."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -81,6 +80,7 @@ def _repair_qalign() -> None:
         abstractor.invert_attention_mask = _additive_mask
 
 
-def _additive_mask(model: Any, keep: Tensor) -> Tensor:
+def _additive_mask(model: nn.Module, keep: Tensor) -> Tensor:
     """Turn (B, L) ones and zeros into (B, 1, 1, L) terms for attention logits: zero, or the lowest float."""
-    return (1 - keep[:, None, None].to(model.dtype)) * torch.finfo(model.dtype).min
+    dtype = next(model.parameters()).dtype
+    return (1 - keep[:, None, None].to(dtype)) * torch.finfo(dtype).min
