@@ -26,6 +26,7 @@ COMMANDS = {
     'configs': 'List the packaged configs, or copy one out.',
     'demo': 'Train and test a small NUN on generated images.',
 }
+_FULL_INSTALL = 'To get all that mmcos itself needs, run in its checkout: pip install .'
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -64,5 +65,7 @@ def _users_message(error: BaseException | None) -> str | None:
         if isinstance(error, MmcosError | OSError):
             # A loader's worker re-raises with its traceback in the message.
             return str(error).rsplit('mmcos.errors.MmcosError: ', 1)[-1].strip()
+        if isinstance(error, ModuleNotFoundError) and error.name and '.' not in error.name:
+            return f'This needs {error.name}, which is not installed. {_FULL_INSTALL}'
         error = error.__cause__
     return None
