@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 import argparse
+import atexit
 import gc
 import os
 from pathlib import Path
@@ -90,6 +91,7 @@ def predictor_from(args: argparse.Namespace, threshold: float | None = None) -> 
         return mmcos.load(args.checkpoint, args.device, fast_from(args), threshold, args.min_area, args.tile)
     finally:
         gc.freeze()
+        atexit.register(gc.unfreeze)  # or triton lists its frozen objects as leaks
         gc.enable()
 
 
