@@ -171,9 +171,10 @@ def test_python_and_calibrate_work_without_torch(without_torch, exported, genera
         'train nun_tiny_demo --data-root {data}',
         'robustness {checkpoint} --data-root {data} --out robustness',
         'demo',
+        'compare maps --data-root {data} --out report',
     ],
 )
-def test_what_needs_torch_gets_one_line_without_it(command, without_torch, trained, generated):
+def test_what_needs_the_full_install_gets_one_line(command, without_torch, trained, generated):
     words = [word.format(checkpoint=trained('plain')[1], data=generated) for word in command.split()]
     done = without_torch('mmcos', *words)
     (line,) = done.stderr.splitlines()

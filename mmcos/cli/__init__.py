@@ -4,7 +4,7 @@ import argparse
 import importlib
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from mmcos import __version__
 from mmcos.errors import MmcosError
@@ -38,17 +38,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=summary, description=summary)
         # Only the chosen command is imported, so that help answers at once.
         if arguments[:1] == [name]:
-            module = importlib.import_module(f'mmcos.cli.{name.replace("-", "_")}')
-            module.add_arguments(command)
-            # Intermixed, so that options may stand between an optional argument and a required one.
-            return _run(name, module.run, command.parse_intermixed_args(arguments[1:]))
+            return _run(name, command, arguments[1:])
     parser.parse_args(arguments)  # prints the help, the version or an error, and exits
     return 2
 
 
-def _run(name: str, run: Callable[[argparse.Namespace], int | None], args: argparse.Namespace) -> int:
+def _run(name: str, parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     try:
-        return run(args) or 0
+        module = importlib.import_module(f'mmcos.cli.{name.replace("-", "_")}')
+        module.add_arguments(parser)
+        # Intermixed, so that options may stand between an optional argument and a required one.
+        return module.run(parser.parse_intermixed_args(arguments)) or 0
     except KeyboardInterrupt:
         return 130
     except Exception as error:
