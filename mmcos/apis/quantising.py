@@ -22,6 +22,7 @@ def quantise(path: Path) -> None:
     options.optimized_model_filepath, options.log_severity_level = str(path), 3
     onnxruntime.InferenceSession(path.read_bytes(), options, ['CPUExecutionProvider'])
     model = onnx.load(path)
+    del model.graph.value_info[:]  # with older torch and onnxruntime, stale shapes stop the quantiser
     if not (layers := _scale_each_token(model.graph)):
         raise MmcosError(
             '--int8 speeds up the linear layers of transformers, and this model has none; export without it.'
