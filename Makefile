@@ -32,7 +32,7 @@ lint: install
 
 test: lint
 	$(BIN)/pytest -m 'not slow and not gpu'
-	$(BIN)/pytest -m gpu tests/test_gpu.py
+	$(BIN)/pytest -m gpu tests/test_gpu.py tests/nn/test_mamba.py
 
 test-slow: .venv-extras/.installed
 	$(EXTRAS) -m pytest -m slow tests/nn/test_priors.py

@@ -14,8 +14,9 @@ run() {  # DATASET NAME [CONFIG]
 
 score camouflage "$data/cod" camouflage
 score polyp "$data/polyp" polyp
-score camouflage-degraded "$data/cod" camouflage-degraded
-score camouflage-degraded "$data/cod" camouflage-degraded-clean --degradation none
+mmcos export camouflage "$out/int8.onnx" --int8
+mmcos predict "$out/int8.onnx" "$data/cod/TestDataset/CAMO/Imgs" --out "$out/int8"
+mmcos eval "$out/int8" "$data/cod/TestDataset/CAMO/GT"
 
 python "$(dirname "$0")/subsets.py" "$data" "$out/data"
 run "$data/cod" cod

@@ -17,6 +17,7 @@ from mmcos.nn.fast import cpu_has_bf16
 MODELS = {
     'drrnet': ('drrnet_pvtv2_cod10k', {}, 89.11, 113.51),
     'nun': ('nun_pvtv2_cod10k', {}, 65.67, 70.59),
+    'quick': ('drrnet_dinov2-s_custom-quick', {}, None, None),
     'nun-one-pass': ('nun_pvtv2_cod10k', {'model.encode_stages': [1]}, 65.67, 70.59),
 }
 # Model, batch, and the target ratios of the default and the compiled path, on an H200.
@@ -48,9 +49,8 @@ class Report:
         config, options, *paper = MODELS[name]
         if not (path := self.folder / f'{name}.pth').exists():
             parameters, gmac = work.write_model(config, path, options)
-            self.figure(
-                name, f'{parameters:.2f} M parameters, {gmac:.1f} GMAC (the paper: {paper[0]}, {paper[1]})'
-            )
+            published = f' (the paper: {paper[0]}, {paper[1]})' if paper[0] else ''
+            self.figure(name, f'{parameters:.2f} M parameters, {gmac:.1f} GMAC{published}')
         return path
 
     def ratio(self, name, baseline, ours, target=None, note=''):
@@ -64,15 +64,21 @@ class Report:
         print(f'{name:28} {text}', flush=True)
 
 
-def cpu_rows(report):
+def cpu_rows(report, keep):
+    if report.wants('sizes'):
+        report.model('nun-one-pass')
     for model in ('drrnet', 'nun'):
         if report.wants(name := f'{model}-cpu'):
             predictors = [mmcos.load(report.model(model), 'cpu', fast) for fast in (False, True)]
             report.ratio(name, *work.inference_ms(predictors, report.photo), 2.7 if cpu_has_bf16() else 1.3)
+    if report.wants('quick-cpu'):
+        predictors = [mmcos.load(report.model('quick'), 'cpu', fast) for fast in (False, True)]
+        report.ratio('quick-cpu', *work.inference_ms(predictors, report.photo))
     if report.wants('camouflage-cpu'):
-        files = [report.folder / 'fp32.onnx', report.folder / 'int8.onnx']
+        files = [(keep or report.folder) / f'{kind}.onnx' for kind in ('fp32', 'int8')]
         for path in files:
-            export('camouflage', path, int8=path.stem == 'int8')
+            if not path.exists():
+                export('camouflage', path, int8=path.stem == 'int8')
         predictors = [mmcos.load('camouflage', 'cpu', fast) for fast in (False, True)] + list(
             map(mmcos.load, files)
         )
@@ -118,8 +124,7 @@ def command_rows(report, own_photos):
         share = work.predict_share(report.model('drrnet'), report.photos, report.folder / 'maps', count)
         report.figure('predict', f'{share:.0%} of the model-only rate over {count} photos, with DRRNet')
     if report.wants('ten-photos'):
-        work.write_model('drrnet_dinov2-s_custom-quick', report.folder / 'quick.pth')
-        export(report.folder / 'quick.pth', report.folder / 'quick.onnx')
+        export(report.model('quick'), report.folder / 'quick.onnx')
         seconds = (
             work.ten_photos_seconds(report.folder / f'quick.{kind}', report.photos, report.folder / kind)
             for kind in ('pth', 'onnx')
@@ -134,13 +139,16 @@ def main():
     parser.add_argument(
         '--photos', type=Path, metavar='DIR', help='real images and masks for the pipeline row'
     )
+    parser.add_argument(
+        '--keep', type=Path, metavar='DIR', help='keep the exported files here, for the next run'
+    )
     args = parser.parse_args()
     device = torch.cuda.get_device_name() if work.GPU else 'no GPU'
     cpu = f'{torch.get_num_threads()} threads of a CPU {"with" if cpu_has_bf16() else "without"} bf16'
     print(f'torch {torch.__version__}, {device}, {cpu}')
     with tempfile.TemporaryDirectory() as folder:
         report = Report(args.only, Path(folder))
-        cpu_rows(report)
+        cpu_rows(report, args.keep)
         gpu_rows(report)
         command_rows(report, args.photos)
     if args.json:

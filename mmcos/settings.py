@@ -66,6 +66,8 @@ def _load_for_tiles(config: 'Config | ConfigDict') -> None:
             for step in dataset['pipeline']:
                 step.pop('at_least', None)
                 step['type'] = 'RandomTile' if step['type'] == 'TileInput' else step['type']
+            if 'train_pipeline' in config:
+                config['train_pipeline'] = dataset['pipeline']
 
 
 def typed_parts(config: object) -> Iterator['ConfigDict']:

@@ -9,14 +9,11 @@ import numpy as np
 from mmengine.config import Config, ConfigDict
 
 from mmcos.apis.run_config import was_asked
-from mmcos.apis.running import pairs_of
 from mmcos.checkpoints.differences import differences, name_differences
-from mmcos.checkpoints.format import Checkpoint, Record, read_checkpoint, stored_setting
-from mmcos.checkpoints.stored import build_model, stored_config
+from mmcos.checkpoints.format import Checkpoint, read_checkpoint
+from mmcos.checkpoints.stored import build_model, stored_config, stored_parts, vetted
 from mmcos.errors import MmcosError
 from mmcos.files import CONFIG_FOLDER
-from mmcos.folders.copies import fingerprints
-from mmcos.folders.splits import all_pairs
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.models.serving import input_steps, serve
 from mmcos.nn.fast import FastPath
@@ -38,7 +35,7 @@ def own_config(checkpoint: str | Path) -> Config:
 
 def refuse_other_settings(cfg: Config, checkpoint: Checkpoint, source: str | Path) -> None:
     """Refuse a config that would score something else than what was trained, unless the command line asked."""
-    stored, pipeline = stored_config(checkpoint, source), cfg.test_dataloader.dataset.get('pipeline', [])
+    stored, pipeline = stored_parts(checkpoint, source), cfg.test_dataloader.dataset.get('pipeline', [])
     advice = f'`mmcos test {source} --data-root DIR` uses its own settings.'
     if cfg.get('allow_mismatch'):
         return
@@ -67,7 +64,7 @@ def refuse_other_settings(cfg: Config, checkpoint: Checkpoint, source: str | Pat
     asked = {key: _at(cfg, key) for key in cfg.get('asked', ()) if key.startswith('model.')}
     stored.merge_from_dict(deepcopy(asked))
     changed = differences(dict(model=stored.model), dict(model=cfg.model))
-    if changed and not _behave_alike(stored.model, cfg.model, pipeline, source):
+    if changed and not _behave_alike(vetted(stored, source).model, cfg.model, pipeline, source):
         raise MmcosError(f'{source} was trained with another {name_differences(changed)}. {advice}')
 
 
@@ -86,16 +83,3 @@ def _behave_alike(
     )
     maps = zip(*(backend.run(backend.fit(photo)[None], True, False) for backend in (ours, theirs)))
     return ours.info == theirs.info and all(a is b or np.allclose(a, b, atol=1e-5) for a, b in maps)
-
-
-def seen_images(record: Record) -> list[str]:
-    """The fingerprints of the images that trained a model, or chose it."""
-    if 'trained_on' in record:
-        return [*record['trained_on'], *record.get('validated_on', ())]
-    # Format 1 names only the folder, which may be gone.
-    dataset = stored_setting(record, 'train_dataloader', 'dataset')
-    try:
-        pairs = pairs_of({**dataset, 'val_fraction': 0}) if dataset.get('type') == 'ConcealedDataset' else {}
-    except MmcosError:
-        return []
-    return fingerprints([pair.image for pair in all_pairs(pairs)])

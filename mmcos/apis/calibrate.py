@@ -1,5 +1,6 @@
 """Choosing the threshold that gives a wanted rate of false alarms."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from tqdm import tqdm
@@ -19,13 +20,13 @@ from mmcos.scoring.detection import Calibration, calibrate
 
 @remembering()
 def calibrate_model(
-    predictor: Predictor, root: Path, false_alarms: float, curve: Path, keep_trained: bool = False
+    predictor: Predictor, root: Path, false_alarms: float, curve: Path, seen: Sequence[str] = ()
 ) -> Calibration:
     """On the `val` folder where there is one beside a `test`, so that the test stays untouched; else on the test."""
     split = 'val' if find_sets(root, 'custom', 'val') else 'test'
     check_split(root, 'custom', 'train' if split == 'val' else 'test')
     sets = split_pairs(root, 'custom', split)
-    skipped = set(trained_among(sets, () if keep_trained else predictor.backend.info.trained_on))
+    skipped = set(trained_among(sets, seen))
     pairs = [pair for pair in all_pairs(sets) if str(pair.image) not in skipped]
     results = Results(curve.parent, {curve: None}, [root])
     has_object = list(parallel_map(lambda pair: bool(read_truth(pair).any()), pairs))

@@ -12,7 +12,7 @@ from mmcos.folders.content import looks_like_mask
 from mmcos.folders.discovery import Survey
 from mmcos.folders.outputs import guard_inputs
 from mmcos.folders.walking import data_files, is_picture
-from mmcos.imaging.decoding import HEIF_SUFFIXES, read_header
+from mmcos.imaging.decoding import read_header
 from mmcos.imaging.degradations import check_names, degrade, rng_for
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_photo
@@ -42,12 +42,7 @@ def degrade_folder(
     if not photos:
         raise MmcosError(f'{source} holds no photos to degrade')
     copies = {path: target / path.relative_to(source) for path in files}
-    for path in photos:
-        if path.suffix.lower() in HEIF_SUFFIXES:  # which we read, but cannot write
-            copies[path] = copies[path].with_suffix('.jpg')
     planned = {copy: path for path, copy in copies.items()}
-    if clashes := [path for path, copy in copies.items() if planned[copy] != path]:
-        raise MmcosError(f'{clashes[0]} and {planned[copies[clashes[0]]]} would have one copy; rename one')
     guard_inputs(planned, [source, *files])
     with atomic_path(target / RECORD) as partial:
         partial.write_text(record)

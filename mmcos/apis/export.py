@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmcos.apis.loading import load_torch
+from mmcos.apis.loading import load_torch, trained_on
 from mmcos.checkpoints.builtin import find_model
 from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
 from mmcos.errors import MmcosError
@@ -68,6 +68,7 @@ def export(
     results = Results(path.parent, {path: None}, [find_model(checkpoint)])
     _refuse_unexportable(checkpoint)
     backend, _ = load_torch(checkpoint, 'cpu', fast=False)
+    backend.info = backend.info._replace(trained_on=trained_on(checkpoint, backend))
     images, restore = _check_images(backend, photos, _CHECKED_PHOTOS if int8 else 3), backend.info.restores
     expected = [backend.run(image[None], restore, False) for image in images]
     fold(backend.model.network)

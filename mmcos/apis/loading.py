@@ -1,5 +1,6 @@
 """From a checkpoint, a built-in model's name or an ONNX file to a predictor's back end."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def load_backend(source: str | Path, device: str | None = None, fast: bool | str = True) -> Backend:
-    if Path(source).suffix.lower() == '.onnx':
+    if _is_onnx(source):
         from mmcos.inference.onnx_backend import OnnxBackend
 
         return OnnxBackend(Path(source).expanduser(), device)
@@ -22,7 +23,7 @@ def load_backend(source: str | Path, device: str | None = None, fast: bool | str
 def load_torch(source: str | Path, device: str | None, fast: bool | str) -> tuple['TorchBackend', 'Config']:
     """Also returns what may be trusted of the stored config."""
     import mmcos.register  # noqa: F401
-    from mmcos.checkpoints.format import read_checkpoint, record_of
+    from mmcos.checkpoints.format import read_checkpoint
     from mmcos.checkpoints.stored import build_model, stored_config
     from mmcos.models.serving import serve
     from mmcos.nn.fast import FastPath, choose_device
@@ -31,5 +32,18 @@ def load_torch(source: str | Path, device: str | None, fast: bool | str) -> tupl
     cfg = stored_config(checkpoint, source)
     model = build_model(cfg.model, checkpoint, source).to(place)
     backend = serve(model, cfg.test_pipeline, FastPath.choose(fast, place.type))
-    backend.info = backend.info._replace(trained_on=record_of(checkpoint).get('trained_on', ()))
     return backend, cfg
+
+
+def trained_on(source: str | Path, backend: Backend) -> Sequence[str]:
+    """The fingerprints of a model's training images."""
+    if _is_onnx(source):
+        return backend.info.trained_on
+    from mmcos.checkpoints.format import read_checkpoint, record_of
+    from mmcos.checkpoints.lineage import trained_images
+
+    return trained_images(record_of(read_checkpoint(source, whole=False)))
+
+
+def _is_onnx(source: str | Path) -> bool:
+    return Path(source).suffix.lower() == '.onnx'

@@ -9,10 +9,10 @@ from mmengine.evaluator import Evaluator
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from mmcos.apis.as_trained import seen_images
 from mmcos.apis.loading import load_torch
 from mmcos.apis.test import Scores, by_dataset
 from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
+from mmcos.checkpoints.lineage import seen_images
 from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.errors import MmcosError
 from mmcos.evaluation.metrics import CODMetric, RestorationMetric

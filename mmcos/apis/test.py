@@ -70,8 +70,9 @@ def test(
 
 def _match_checkpoint(cfg: Config, source: str | Path, keep_trained: bool) -> dict[str, object]:
     """Make the config one that tests this checkpoint. Returns what is being tested."""
-    from mmcos.apis.as_trained import refuse_other_settings, seen_images
+    from mmcos.apis.as_trained import refuse_other_settings
     from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
+    from mmcos.checkpoints.lineage import seen_images
     from mmcos.checkpoints.migration import inherit
     from mmcos.checkpoints.pretrained import skip_pretrained
 

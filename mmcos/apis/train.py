@@ -40,10 +40,15 @@ def _choose_start(cfg: Config, resume: bool) -> None:
     from mmcos.checkpoints.migration import inherit
     from mmcos.checkpoints.pretrained import skip_pretrained
 
-    # With `resume` in the config, `load_from` is the checkpoint to resume, as in mmengine.
-    if not (cfg.get('resume') and cfg.get('load_from')):
-        saved = list(resumable_checkpoints(Path(cfg.work_dir)).values())
-        cfg.resume = bool(saved and (resume or cfg.get('resume')))
+    folder, resume = Path(cfg.work_dir), resume or bool(cfg.get('resume'))
+    # With `resume` in the config, `load_from` is the checkpoint to resume, as in mmengine. A run's own saved
+    # config names one in its folder, which later ones have overtaken.
+    if (
+        not (cfg.get('resume') and cfg.get('load_from'))
+        or Path(cfg.load_from).resolve().parent == folder.resolve()
+    ):
+        saved = list(resumable_checkpoints(folder).values())
+        cfg.resume = bool(saved and resume)
         if cfg.resume:
             cfg.load_from = str(saved[-1])
         elif resume:

@@ -9,7 +9,8 @@ from mmcos.errors import MmcosError
 from mmcos.nn.norm import PER_SAMPLE_MARK, SharedNorm
 
 _COUNTER = '.num_batches_tracked'
-_OPTIONAL = (_COUNTER, 'unfolding.rebuilds')  # their modules have a value for weights that lack them
+_REBUILDS = 'unfolding.rebuilds'
+_OPTIONAL = (_COUNTER, _REBUILDS)  # their modules have a value for weights that lack them
 
 
 def load_weights(
@@ -20,6 +21,8 @@ def load_weights(
     own = model.state_dict()
     given = {key.removeprefix('module.'): tensor for key, tensor in weights.items()}
     fitting = {key: tensor for key, tensor in given.items() if key in own and own[key].shape == tensor.shape}
+    if warm_start:
+        fitting.pop(_REBUILDS, None)  # a new run does as its config says
     model.load_state_dict({**own, **fitting} if warm_start else fitting, strict=False)
 
 

@@ -37,7 +37,12 @@ def build_model(config: ConfigDict, checkpoint: Checkpoint, source: str | Path) 
 
 
 def stored_config(checkpoint: Checkpoint, source: str | Path) -> Config:
-    """The `model`, `test_pipeline` and `task`. Imports, hooks and all else that a config can name are dropped."""
+    """The `model`, `test_pipeline` and `task`, safe to build."""
+    return vetted(stored_parts(checkpoint, source), source)
+
+
+def stored_parts(checkpoint: Checkpoint, source: str | Path) -> Config:
+    """The same, only to be read. Imports, hooks and all else that a config can name are dropped."""
     stored = record_of(checkpoint).get('config')
     if not isinstance(stored, dict) or not isinstance(stored.get('model'), dict):
         raise MmcosError(f'{source} was not written by mmcos, so it holds no config that can be read safely.')
@@ -48,6 +53,11 @@ def stored_config(checkpoint: Checkpoint, source: str | Path) -> Config:
         raise MmcosError(f'The config in {source} has no test pipeline.')
     parts = deepcopy(dict(model=stored['model'], test_pipeline=pipeline, task=dataset.get('task', 'custom')))
     skip_pretrained(parts['model'])
+    return Config(parts)
+
+
+def vetted(config: Config, source: str | Path) -> Config:
+    parts = config.to_dict()
     parts['model'].pop('scan', None)  # the portable scan gives the same result, on any device
     for part in typed_parts(parts):
         scope = part.pop('_scope_', 'mmseg')

@@ -15,11 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmcos.apis.calibrate import calibrate_model
+    from mmcos.apis.loading import trained_on
 
     curve = args.curve or Path('work_dirs', options.model_name(Path(args.checkpoint)), 'calibration.png')
-    found = calibrate_model(
-        options.predictor_from(args), args.root, args.false_alarms, curve, args.keep_trained
-    )
+    predictor = options.predictor_from(args)
+    seen = () if args.keep_trained else trained_on(args.checkpoint, predictor.backend)
+    found = calibrate_model(predictor, args.root, args.false_alarms, curve, seen)
     rates = (
         (
             'False alarms',

@@ -19,6 +19,7 @@ from mmcos.checkpoints.format import (
     record_of,
     write_checkpoint,
 )
+from mmcos.checkpoints.lineage import trained_images
 from mmcos.engine import run_folder
 from mmcos.engine.resuming import digest_of, images_of, prepare_resume
 from mmcos.engine.runner import bare_model, is_training
@@ -67,7 +68,7 @@ class SafeCheckpointHook(Hook):
             prepare_resume(runner, checkpoint, source)
         weights = checkpoint.get('state_dict', cast(dict, checkpoint))
         check_fit(bare_model(runner), weights, source, warm_start=is_training(runner) and not resuming)
-        self.earlier_images = record_of(checkpoint).get('trained_on', [])
+        self.earlier_images = trained_images(record_of(checkpoint))
 
     def before_train(self, runner: Runner) -> None:
         self.folder = Path(runner.work_dir)
@@ -126,6 +127,7 @@ class SafeCheckpointHook(Hook):
     def after_train(self, runner: Runner) -> None:
         if self.best is None and dist.is_main_process():
             self._save_model(runner, {})
+        dist.barrier()  # any process may go on to read it
 
     def score(self, metrics: dict[str, float]) -> float | None:
         """Where validation has images with no object, `CODMetric` also gives the mean that counts them."""

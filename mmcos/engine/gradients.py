@@ -22,6 +22,7 @@ class Gradients:
             parameter.grad = view if parameter.grad is None else view.copy_(parameter.grad)
 
     def add(self, loss: Tensor) -> None:
+        """As `loss.backward()`, but with a few kernels for all the sums, and all or nothing."""
         found = torch.autograd.grad(loss, self.parameters, allow_unused=True)
         pairs = [(view, gradient) for view, gradient in zip(self.views, found) if gradient is not None]
         # One pair with other strides would make torch launch a kernel for every pair.

@@ -1,7 +1,10 @@
 """One training step: precision, capture, accumulation, the exchange between processes, and the guard."""
 
+import gc
 import math
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import torch
@@ -59,7 +62,8 @@ class TrainingStep:
         self._reports: deque[_Report] = deque()
         self._main_shapes: list[tuple[torch.Size, torch.dtype]] | None = None
         self._graph: Graph[Tensor] | None = None
-        self._has_room = False
+        self._replays = self._has_room = False
+        self._captured_at = 0
         self._names: list[str] = []
 
     def __call__(self, data: dict, optim_wrapper: object = None) -> dict[str, float]:
@@ -69,13 +73,12 @@ class TrainingStep:
             self._prepare(batch)
         is_main = shapes_of(batch) == self._main_shapes
         self._keep_activations(is_main and self._has_room)
-        if is_main and self._graph is not None:
-            values = self._graph(batch)
+        if is_main and self._replays:
+            values = (self._graph or self._capture(batch))(batch)
         elif is_main:
             values = self._forward_backward(*batch, samples)
         else:
-            with self.fast.uncompiled():
-                values = self._forward_backward(*batch, samples)
+            values = self._run_other_shape(batch, samples)
         self.done += 1
         self._queue_report(values, [str(sample.get('img_path')) for sample in data['data_samples']])
         if self.done % self.accumulated == 0 or self.done == self.total:
@@ -112,7 +115,10 @@ class TrainingStep:
     ) -> Tensor:
         losses = self._forward(images, labels, clean, samples)
         share = losses['loss'] / self.accumulated
-        self.gradients.add(share if self.scaler is None else self.scaler.scale(share))
+        if self._replays:
+            self.gradients.add(share)
+        else:  # mmseg's `with_cp` allows no other way
+            (share if self.scaler is None else self.scaler.scale(share)).backward()
         self._names = list(losses)
         return torch.stack([value.detach().float() for value in losses.values()])
 
@@ -125,24 +131,50 @@ class TrainingStep:
 
     def _prepare(self, batch: _Batch) -> None:
         self._main_shapes = shapes_of(batch)
-        replays = self.fast.replays and (self.fast.compiled or self.total - self.done >= CAPTURE_FROM_STEPS)
-        if replays and (part := uncapturable(self.network, training=True)):
+        self._replays = self.fast.replays and (
+            self.fast.compiled or self.total - self.done >= CAPTURE_FROM_STEPS
+        )
+        if self._replays and (part := uncapturable(self.network, training=True)):
             logger.info(f'{part} is not known to be safe in a CUDA graph, so training runs eagerly.')
-            replays = False
-        # What follows runs real steps, so put back what they change.
-        saved = [(tensor, tensor.clone()) for tensor in (*self.network.buffers(), self.gradients.flat)]
-        if replays:
-            prepare_for_replay(self.network)
-        if self._keep_activations(True):
-            self._has_room = has_room(self._forward, batch, self.device)
-            self._keep_activations(self._has_room)
-        if replays and self.fast.compiled:
-            self._forward(*batch)  # parts make their noise and tables now, or they would be compiled twice
+            self._replays = False
+        with self._rehearsal():
+            if self._replays:
+                prepare_for_replay(self.network)
+            if self._keep_activations(True):
+                self._has_room = has_room(self._forward, batch, self.device)
+                self._keep_activations(self._has_room)
+            if self._replays and self.fast.compiled:
+                self._forward(
+                    *batch
+                )  # parts make their noise and tables now, or they would be compiled twice
         self.fast.compile(self.network)
-        if replays:
-            self._graph = Graph(self._forward_backward, batch, self.device)
+
+    def _capture(self, batch: _Batch) -> Graph[Tensor]:
+        with self._rehearsal():
+            self._graph, self._captured_at = Graph(self._forward_backward, batch, self.device), self.done
+        return self._graph
+
+    @contextmanager
+    def _rehearsal(self) -> Iterator[None]:
+        """Warming up runs real steps, so put back what they change."""
+        saved = [(tensor, tensor.clone()) for tensor in (*self.network.buffers(), self.gradients.flat)]
+        yield
         for tensor, before in saved:
             tensor.copy_(before)
+
+    def _run_other_shape(self, batch: _Batch, samples: Samples) -> Tensor:
+        with self.fast.uncompiled():
+            with suppress(*[torch.OutOfMemoryError] if self._graph else []):
+                return self._forward_backward(*batch, samples)
+            # The graph keeps its memory to itself. It is captured again, unless that would happen all the time.
+            self._graph, self._replays = None, self.done - self._captured_at >= CAPTURE_FROM_STEPS
+            if not self._replays:
+                logger.info(
+                    'The GPU has no room for batches of other sizes beside a CUDA graph, so training runs eagerly.'
+                )
+            gc.collect()
+            torch.cuda.empty_cache()
+            return self._forward_backward(*batch, samples)
 
     def _keep_activations(self, keep: bool) -> bool:
         """Returns whether the model leaves that choice to the step."""

@@ -8,7 +8,7 @@ from PIL import Image
 
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
-from mmcos.imaging.decoding import HEIF_SUFFIXES
+from mmcos.imaging import decoding  # noqa: F401  (it registers HEIC with Pillow)
 from mmcos.imaging.orientation import ORIENTATION_TAG, upright
 
 # OpenCV's defaults are already its fastest PNG, and lossless WebP.
@@ -24,6 +24,7 @@ _OPTIONS: dict[str, list[int]] = {
 _PHOTO_OPTIONS: dict[str, dict[str, object]] = {
     'JPEG': {'quality': 95, 'subsampling': '4:4:4'},
     'AVIF': {'quality': 95, 'subsampling': '4:4:4'},
+    'HEIF': {'quality': 95, 'chroma': 444},
     'PNG': {'compress_level': 1},
     'WEBP': {'lossless': True},
 }
@@ -54,12 +55,11 @@ def write_photo(path: Path, image: np.ndarray, orientation: int) -> None:
     A copy that is stored like its source still fits a mask that was drawn on the stored pixels.
     """
     photo = Image.fromarray(upright(image, {6: 8, 8: 6}.get(orientation, orientation)))
-    suffix = path.suffix.lower()
-    # The plugin only decodes. AVIF is the same container with another codec, so the copy can keep its name.
-    kind = 'AVIF' if suffix in HEIF_SUFFIXES else Image.registered_extensions()[suffix]
+    kind = Image.registered_extensions()[path.suffix.lower()]
     options = dict(_PHOTO_OPTIONS.get(kind, {}))
     if orientation != 1:
-        options['exif'] = exif = Image.Exif()
+        exif = Image.Exif()
         exif[ORIENTATION_TAG] = orientation
+        options['exif'] = exif.tobytes()
     with atomic_path(path) as partial:
         photo.save(partial, kind, **options)

@@ -33,7 +33,8 @@ class ModelInfo(NamedTuple):
     threshold: float = 0.5
     restores: bool = False
     align_corners: bool = False
-    trained_on: Sequence[str] = ()  # the images' fingerprints
+    own_resizing: bool = False  # its test pipeline does more than resize a photo to `size`
+    trained_on: Sequence[str] = ()  # the images' fingerprints; only in an ONNX file
 
 
 class Backend(Protocol):

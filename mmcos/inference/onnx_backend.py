@@ -48,6 +48,10 @@ class OnnxBackend:
             ) from error
 
     def fit(self, photo: np.ndarray) -> np.ndarray:
+        if self.info.own_resizing:
+            raise MmcosError(
+                "This model resizes photos with mmseg's transforms, so only its checkpoint can read them."
+            )
         return resize_photo(photo, self.info.size)
 
     def run(self, images: np.ndarray, restore: bool, stages: bool) -> Maps:

@@ -15,7 +15,7 @@ from mmcos.log import logger
 from mmcos.nn.capturable import uncapturable
 from mmcos.nn.fast import FastPath
 from mmcos.nn.graphs import Graph
-from mmcos.nn.interface import Segments, to_unit
+from mmcos.nn.interface import Segments
 
 # Capturing costs about four passes, so a short job captures nothing.
 CAPTURE_FROM_BATCHES = 8
@@ -26,7 +26,7 @@ _Tensors = list[Tensor | None]
 def segment_bytes(model: Segments, fast: FastPath, images: Tensor, restore: bool, stages: bool) -> _Tensors:
     """From uint8 RGB (B,H,W,3) to the fields of `Maps`. An ONNX file holds this same function."""
     with fast.precision():
-        output = model.segment(fast.lay_out_images(to_unit(images.permute(0, 3, 1, 2))), restore, stages)
+        output = model.segment(fast.lay_out_images(images.permute(0, 3, 1, 2) / 255), restore, stages)
     return [None if maps is None else maps.float().permute(0, 2, 3, 1) for maps in output]
 
 

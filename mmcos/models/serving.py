@@ -41,7 +41,8 @@ def serve(
         model.decode_head[-1] if isinstance(model.decode_head, torch.nn.ModuleList) else model.decode_head
     )
     info = ModelInfo((height, width), inputs.tiled, head.threshold or 0.5, ours.restores, head.align_corners)
-    return TorchBackend(ours, info, fast, frozen, None if inputs.tiled else fit)
+    fit = None if inputs.tiled else fit
+    return TorchBackend(ours, info._replace(own_resizing=fit is not None), fast, frozen, fit)
 
 
 def _transformed(pipeline: Compose, photo: np.ndarray) -> np.ndarray:

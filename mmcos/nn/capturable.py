@@ -27,7 +27,10 @@ def uncapturable(network: nn.Module, training: bool) -> str | None:
         return None
     if not kind.__module__.startswith(_KNOWN_SOURCES) or not getattr(network, 'capturable', True):
         return kind.__name__
-    if training and (isinstance(network, nn.SyncBatchNorm) or _draws_inside(network)):
+    recomputes = any(getattr(network, name, False) for name in ('with_cp', 'grad_checkpointing'))
+    if 'forward' in vars(network):  # replaced from outside, as by mmengine's activation_checkpointing
+        return kind.__name__
+    if training and (recomputes or isinstance(network, nn.SyncBatchNorm) or _draws_inside(network)):
         return kind.__name__
     # A head's own loss is not called in inference, nor where NUN's replaces it.
     skips_loss = not training or getattr(network, 'loss_is_replaced', False)

@@ -1,13 +1,15 @@
 """The fast path. `fast=True` is the default, `False` is plain fp32, and `'compile'` also compiles."""
 
-import importlib.util
 import os
 import shutil
+import sysconfig
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.utils._triton import has_triton
 
 from mmcos.errors import MmcosError, first_line
 from mmcos.log import logger
@@ -37,8 +39,9 @@ def cpu_has_bf16() -> bool:
 
 
 def can_compile_for_gpu() -> bool:
-    compilers = (os.environ.get('CC', 'gcc'), 'clang')
-    return importlib.util.find_spec('triton') is not None and any(map(shutil.which, compilers))
+    """Triton must support the card, and it builds a Python module in C."""
+    has_compiler = any(map(shutil.which, (os.environ.get('CC', 'gcc'), 'clang')))
+    return has_compiler and Path(sysconfig.get_path('include'), 'Python.h').is_file() and has_triton()
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class FastPath:
             return cls(device, tuned=True, bf16=cpu_has_bf16(), compiled=fast == 'compile')
         if fast == 'compile' and not can_compile_for_gpu():
             raise MmcosError(
-                'Compiling for a GPU needs Triton and a C compiler; install them, or drop --compile.'
+                "Compiling for a GPU needs Triton, a C compiler and Python's headers; run without --compile."
             )
         compiled = fast == 'compile' or (training_steps >= COMPILE_FROM_STEPS and can_compile_for_gpu())
         return cls(device, True, torch.cuda.is_bf16_supported(False), replays=True, compiled=compiled)

@@ -115,7 +115,6 @@ def test_a_card_names_a_recipe_of_the_same_model(name):
     ('name', 'folder'),
     [
         ('camouflage', 'cod/TestDataset/CAMO'),
-        ('camouflage-degraded', 'cod/TestDataset/CAMO'),
         ('polyp', 'polyp/TestDataset/Kvasir'),
     ],
 )

@@ -3,13 +3,12 @@ import pytest
 from PIL import Image
 
 from mmcos.cli import main
-from mmcos.imaging.decoding import HEIF_SUFFIXES, IMAGE_SUFFIXES
+from mmcos.imaging.decoding import IMAGE_SUFFIXES
 from mmcos.imaging.degradations import degrade, rng_for
 from mmcos.imaging.masks import read_mask
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.synthetic import camouflage_pair
 
-WRITABLE = [suffix for suffix in IMAGE_SUFFIXES if suffix not in HEIF_SUFFIXES]
 IMAGE, MASK = (array[:32] for array in camouflage_pair(48, np.random.default_rng(0)))
 
 
@@ -45,7 +44,7 @@ def run(source, target, *options):
         (['im/a.jpg', 'im/b.jpg', 'loose/c.jpg'], ['drawn/a.png', 'view/a.png', 'loose/d.png']),
         (['images/a.png', 'test/images/b.png'], ['masks/a.png', 'clean/a.png']),
         (['crack/Imgs/a.jpg', 'crack/Imgs/b.png'], ['crack/Imgs/a.png', 'crack/Imgs/b_mask.png']),
-        (['蟹 [1].JPG', 'trip/b.png', *(f'{suffix[1:]}{suffix}' for suffix in WRITABLE)], []),
+        (['蟹 [1].JPG', 'trip/b.png', *(f'{suffix[1:]}{suffix}' for suffix in IMAGE_SUFFIXES)], []),
     ],
 )
 def test_photos_change_and_all_else_is_copied(tmp_path, photos, others):
@@ -122,12 +121,3 @@ def test_clean_counterparts_and_depth_are_not_degraded(tmp_path):
     assert [name for name, data in contents(tmp_path / 'copy').items() if data != contents(source)[name]] == [
         'images/a.png'
     ]
-
-
-def test_heic_becomes_jpeg(tmp_path):
-    import pillow_heif
-
-    (tmp_path / 'source').mkdir()
-    pillow_heif.from_pillow(Image.fromarray(IMAGE)).save(tmp_path / 'source/a.HEIC')
-    assert run(tmp_path / 'source', tmp_path / 'copy') == 0
-    assert read_image(tmp_path / 'copy/a.jpg').mean() < 0.6 * IMAGE.mean()

@@ -190,3 +190,35 @@ def test_every_shipped_model_does_the_same_operations_at_every_step():
         model.eval().segment(images := torch.rand(1, 3, 64, 64))
         with torch.no_grad(), replaying.Recording():
             model.segment(images, restore=True)
+
+
+@pytest.mark.parametrize(('steps', 'recaptured'), [(1, False), (3, True)])
+def test_a_batch_that_has_no_room_beside_the_graph_takes_its_place(steps, recaptured, tmp_path, monkeypatch):
+    monkeypatch.setattr('mmcos.engine.step.CAPTURE_FROM_STEPS', 3)
+    model, gradients = build(tmp_path), []
+    for fast in (FastPath('cpu'), REPLAYS):
+        step = make_step(copy.deepcopy(model), fast, accumulative_counts=9)
+
+        def crowded(_, inputs, step=step):
+            if len(inputs[0]) == 3 and step._graph:
+                raise torch.OutOfMemoryError
+
+        step.network.backbone.register_forward_pre_hook(crowded)
+        for seed, count in enumerate([2] * steps + [3, 2]):
+            step(stacked(count, seed))
+        gradients.append([parameter.grad for parameter in step.network.parameters()])
+    assert (step._graph is not None) == recaptured
+    torch.testing.assert_close(*gradients, atol=2e-3, rtol=2e-2)
+
+
+@pytest.mark.parametrize(
+    'options',
+    [
+        {'model.backbone.with_cp': True},
+        {'model.test_cfg': dict(mode='slide', crop_size=(32, 32), stride=(16, 16))},
+    ],
+)
+def test_what_mmseg_does_on_the_host_runs_eagerly(options, tmp_path):
+    step = make_step(build(tmp_path, options=options), REPLAYS, accumulative_counts=2)
+    step(stacked())
+    assert step._graph is None and step.network.backbone.conv1.weight.grad.any()

@@ -263,3 +263,25 @@ def test_other_models_train_and_test_through_the_same_step(options, generated, t
     model = train(tiny.config(tmp_path, 'plain', generated, options))
     assert not tiny.same_weights(model.with_name('iter_2.pth'), model.with_name('iter_6.pth'))
     assert run_test(model, '--data-root', generated)[0] == 0
+
+
+def test_a_runs_saved_config_resumes_from_its_newest_checkpoint(stopped, generated, capsys):
+    resume(stopped, generated)
+    (stopped / 'iter_4.pth').unlink()
+    assert main(['train', str(next(stopped.glob('*/config.py'))), '--resume']) == 0
+    assert f'Resuming {stopped / "iter_6.pth"}' in capsys.readouterr().out
+
+
+def test_a_warm_start_rebuilds_as_its_config_says(trained, generated, tmp_path):
+    options = {'load_from': str(trained('nun')[1]), 'model.rebuild': True, 'train_cfg.max_iters': 1}
+    assert tiny.weights(train(tiny.config(tmp_path, 'nun', generated, options)))['unfolding.rebuilds'] == 1
+
+
+def test_format_1_leaves_its_training_images_out_while_their_folder_exists(trained, generated, run_test):
+    checkpoint = torch.load(trained('plain')[1])
+    config = checkpoint['meta']['mmcos']['config']
+    config['train_dataloader']['dataset']['data_root'] = str(generated)
+    checkpoint['meta']['mmcos'] = dict(format=1, config=config)
+    write_checkpoint(checkpoint, Path('old.pth'))
+    shutil.copytree(generated / 'train', 'copies')
+    assert 'trained on all 11' in run_test('old.pth', '--data-root', 'copies')[1]

@@ -42,7 +42,7 @@ class BinaryHead(BaseDecodeHead):
         super().__init__(in_channels, channels, **{**defaults, **kwargs})
         if self.out_channels != 1:
             raise MmcosError(f'{type(self).__name__} is binary: set num_classes=2 and out_channels=1.')
-        del self.conv_seg  # the decoder classifies, and DDP refuses an unused layer
+        del self.conv_seg  # the decoder classifies
         self.output_weights = output_weights
         self.loss_final = None if loss_final is None else MODELS.build(loss_final)
 

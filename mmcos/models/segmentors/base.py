@@ -61,7 +61,8 @@ class Segmentor(EncoderDecoder):
             self.decode_head.threshold = 0.5
         head = self.decode_head
         self.needs_samples = self.with_auxiliary_head or head.sampler is not None or not runs_on_tensors(head)
-        self.capturable = not self.needs_samples  # mmseg's own loss of a head reads tensors back
+        # mmseg's own loss of a head, and its sliding windows, read tensors back.
+        self.capturable = not self.needs_samples and self.test_cfg.mode != 'slide'
         announce_normalisation(self.data_preprocessor, self.backbone)
 
     @property

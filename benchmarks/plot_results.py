@@ -1,0 +1,49 @@
+"""Draw the README's picture from the tables in docs/results.md and docs/speed.md."""
+
+import re
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+DOCS = Path(__file__).parents[1] / 'docs'
+# A label, how its rows begin in the two tables, and where the label goes.
+POINTS = (
+    ('camouflage, fp32', '`camouflage` |', '`camouflage`, torch', 0, (0, -16)),
+    ('camouflage, bf16', '`camouflage` |', '`camouflage`, torch', 1, (16, 9)),
+    ('camouflage, int8', '`camouflage`, exported', '`camouflage`, onnxruntime with int8', 1, (-16, -16)),
+    ('CPU recipe', '`mmcos train', 'The CPU recipe', 1, (0, 9)),
+    ('CPU recipe, 30 pairs', 'The same on 30', 'The CPU recipe', 1, (22, 9)),
+)
+
+
+def figures(page, start):
+    row = next(line for line in (DOCS / page).read_text().splitlines() if line.startswith(f'| {start}'))
+    return [float(number.replace(',', '')) for number in re.findall(r'\| (\d[\d,.]*)', row)]
+
+
+figure = Figure((7, 3.4), layout='constrained')
+axes = figure.subplots()
+for label, scored, timed, column, offset in POINTS:
+    point = figures('speed.md', timed)[column], figures('results.md', scored)[0]
+    axes.plot(*point, 'o', color='#0072b2' if 'camouflage' in label else '#009e73', markersize=8)
+    axes.annotate(label, point, offset, textcoords='offset points', ha='center', fontsize=9)
+published = figures('results.md', 'Published: DRRNet')[0]
+axes.axhline(published, color='grey', linestyle='--', linewidth=1)
+axes.annotate(
+    'DRRNet and NUN, as published',
+    (21, published),
+    (0, 4),
+    textcoords='offset points',
+    color='grey',
+    fontsize=9,
+)
+axes.set(
+    xscale='log',
+    xlim=(20, 2500),
+    ylim=(0.72, 0.94),
+    xlabel='Milliseconds a photo, on 2 CPU cores',
+    ylabel='S-measure on CAMO',
+)
+axes.set_xticks(ticks := [30, 100, 300, 1000], map(str, ticks))
+axes.spines[['top', 'right']].set_visible(False)
+figure.savefig(DOCS / 'images/accuracy_and_time.png', dpi=130)
