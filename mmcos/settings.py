@@ -8,7 +8,7 @@ from mmcos.errors import MmcosError
 if TYPE_CHECKING:
     from mmengine.config import Config, ConfigDict
 
-_DATASET_SETTINGS = ('task', 'data_root', 'val_fraction')
+_DATASET_SETTINGS = ('task', 'data_root', 'val_fraction', 'val_at_least')
 _SIZED = ('ResizeInput', 'RandomTile', 'TileInput')
 # What prepares a whole photo for training, and has no place before a tile is cut from it.
 _WHOLE_PHOTO_STEPS = ('RandomTrim', 'RandomEmptyCrop', 'RandomWarp')
@@ -17,8 +17,8 @@ _WHOLE_PHOTO_STEPS = ('RandomTrim', 'RandomEmptyCrop', 'RandomWarp')
 def set_data(config: 'Config | ConfigDict', **settings: object) -> None:
     """Change a config, or a config file's `_base_`, in place.
 
-    Settings: `task`, `data_root`, `val_fraction`, `size` (a side, or height and width), `tile` (whether
-    `size` is a window on the photo, at its own scale), `degradation` (a preset, or None) and `level`.
+    Settings: `task`, `data_root`, `val_fraction`, `val_at_least`, `size` (a side, or height and width),
+    `tile` (whether `size` is a window on the photo, at its own scale), `degradation` and `level`.
     """
     for name, value in settings.items():
         parts = list(typed_parts(config))

@@ -16,10 +16,16 @@ HOST = ('_local_scalar_dense', 'nonzero', 'masked_select', 'lift_fresh', 'equal'
 class Recording(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.calls = []
+        self.calls, self.numbers = [], []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        assert operation.__name__.split('.')[0] not in HOST, operation
+        name = operation.__name__.split('.')[0]
+        # `x[...] = 3` wraps its number in a tensor, which only `fill_` reads, on the host.
+        if name == 'lift_fresh' and args[0].ndim == 0:
+            self.numbers.append(args[0])
+        else:
+            assert name not in HOST, operation
+            assert name == 'fill_' or not any(arg is number for arg in args for number in self.numbers), operation
         assert torch.Tag.nondeterministic_seeded not in operation.tags or 'attention' in str(operation), (
             operation
         )

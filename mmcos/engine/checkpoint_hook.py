@@ -71,6 +71,8 @@ class SafeCheckpointHook(Hook):
         self.earlier_images = trained_images(record_of(checkpoint))
 
     def before_train(self, runner: Runner) -> None:
+        if runner.val_loop is not None and not len(runner.val_dataloader.dataset):
+            runner._val_loop = None  # the set is too small to hold any out
         self.folder = Path(runner.work_dir)
         self.by_epoch = isinstance(runner.train_loop, EpochBasedTrainLoop)
         continues = runner.iter > 0 and (

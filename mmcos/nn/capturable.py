@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 # Where the parts of the shipped configs are defined. The tests trace each of those configs.
 _KNOWN_SOURCES = (
-    *('mmcos.nn.', 'mmcos.models.', 'torch.nn.modules.', 'mmengine.model.base_m', 'mmcv.cnn.bricks.'),
+    *('mmcos.nn.', 'mmcos.models.', 'torch.nn.modules.', 'mmengine.model.', 'mmcv.cnn.bricks.'),
     *('timm.layers.', 'timm.models._features', 'timm.models.pvt_v2', 'timm.models.res2net'),
     *('timm.models.resnet', 'timm.models.vision_transformer'),
     *('mmseg.models.backbones.mit', 'mmseg.models.backbones.resnet', 'mmseg.models.backbones.swin'),

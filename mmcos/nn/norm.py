@@ -42,7 +42,7 @@ class SharedNorm(nn.BatchNorm2d):
 def share_norms(network: nn.Module) -> None:
     """Turn the network's BatchNorm layers into `SharedNorm`, keeping their weights."""
     for module in network.modules():
-        if type(module) in (nn.BatchNorm2d, nn.SyncBatchNorm):
+        if type(module) is nn.BatchNorm2d or isinstance(module, nn.SyncBatchNorm):  # mmcv's is a subclass
             module.__class__ = SharedNorm
 
 

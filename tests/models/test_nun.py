@@ -80,6 +80,12 @@ def test_norms_without_statistics_become_per_sample(tmp_path):
     assert (loaded.running_mean == 0.5).all()
 
 
+def test_mmcvs_sync_batch_norm_is_shared_too(tmp_path):
+    head = {**HEADS['segformer'], 'norm_cfg': dict(type='SyncBN')}
+    model = tiny.build({**plain_config(tmp_path, head), 'type': 'NUN'})
+    assert isinstance(model.decode_head.fusion_conv.bn, SharedNorm)
+
+
 def test_the_next_stage_gets_each_samples_best_iterate(tmp_path):
     model = tiny.perturb(tiny.build(tiny.config(tmp_path, 'nun').model)).eval()
     model.unfolding.quality.forward = lambda small: torch.tensor([[3.0, 2, 1], [1, 3, 2]])[
