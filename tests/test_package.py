@@ -56,6 +56,8 @@ def test_the_installed_package_works_outside_the_checkout(source, generated, tmp
     run(command, 'test', 'nun_tiny_demo', 'run/model.pth', *where, '--out', 'scored')
     run(command, 'predict', 'run/model.pth', generated / 'test/images', '--out', 'maps')
     run(command, 'compare', 'scored', '--data-root', generated, '--out', 'report')
+    if source == 'wheel':  # this downloads the backbone, once
+        assert 's_measure' in run(command, 'test', 'camouflage', '--data-root', generated)
     assert len(list(tmp_path.glob('maps/*.png'))) == 5 and (tmp_path / 'report/report.html').exists()
 
 

@@ -4,21 +4,18 @@ Collections:
       Title: 'Nested Unfolding Network for Real-World Concealed Object Segmentation'
       URL: https://arxiv.org/abs/2511.18164
     README: configs/nun/README.md
-# Each model is built in: `mmcos predict NAME` and `mmcos.load(NAME)` take its name.
+# No weights are published for this model, which trains on a CPU in minutes.
 Models:
-  - Name: camouflage-degraded
+  - Name: nun_r18_polyp-quick
     In Collection: NUN
-    Config: configs/nun/nun_dinov2-b_cod-combined.py
+    Config: configs/nun/nun_r18_polyp-quick.py
     Metadata:
-      Training Data: CAMO and a sample of COD10K, degraded
-      Architecture: [DINOv2-B, NUN]
+      Training Data: Kvasir-SEG and CVC-ClinicDB
+      Architecture: [ResNet-18, NUN]
     Results:
-      - Task: Camouflaged Object Segmentation
-        Dataset: CAMO, with combined degradation at medium
-        Metrics: {S-measure: FILL, MAE: FILL}
-      - Task: Camouflaged Object Segmentation
-        Dataset: COD10K (a sample of a tenth), with combined degradation at medium
-        Metrics: {S-measure: FILL, MAE: FILL}
-      - Task: Camouflaged Object Segmentation
-        Dataset: NC4K (a sample of a tenth), with combined degradation at medium
-        Metrics: {S-measure: FILL, MAE: FILL}
+      - Task: Polyp Segmentation
+        Dataset: Kvasir
+        Metrics: {S-measure: 0.876, MAE: 0.052}
+      - Task: Polyp Segmentation
+        Dataset: CVC-ClinicDB
+        Metrics: {S-measure: 0.846, MAE: 0.036}
