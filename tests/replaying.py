@@ -25,7 +25,9 @@ class Recording(TorchDispatchMode):
             self.numbers.append(args[0])
         else:
             assert name not in HOST, operation
-            assert name == 'fill_' or not any(arg is number for arg in args for number in self.numbers), operation
+            assert name == 'fill_' or not any(arg is number for arg in args for number in self.numbers), (
+                operation
+            )
         assert torch.Tag.nondeterministic_seeded not in operation.tags or 'attention' in str(operation), (
             operation
         )

@@ -15,7 +15,7 @@ from mmcos.folders.splits import all_pairs, split_pairs
 from mmcos.log import logger
 from mmcos.settings import Inputs, set_data
 
-_SMALL_SET = 100  # pairs, which a short run fits as well as a long one
+_SMALL_SET = 100  # pairs
 _LARGE_GPU = 14 * 2**30  # bytes; ViT-B at 512 px trains in 10 GiB
 # The finest features lie four pixels apart, so what is thinner than two of them is lost.
 _THINNEST = 8
@@ -32,9 +32,11 @@ def choose_recipe(
     pairs = all_pairs(split_pairs(root, val_fraction=0))
     memory, start = _gpu_memory(device), (options or {}).get('load_from')
     model = 'nun' if any(pair.clean for pair in pairs) else 'drrnet'
-    backbone = 'b' if memory >= _LARGE_GPU and len(pairs) > _SMALL_SET else 's'
+    backbone = 'b' if memory >= _LARGE_GPU else 's'
     task, length = 'polyp' if _holds_polyps(root) else 'custom', '' if memory else '-quick'
     name = f'{model}_dinov2-{backbone}_{task}{length}'
+    if len(pairs) <= _SMALL_SET and name == 'drrnet_dinov2-s_custom-quick':
+        name = 'drrnet_dinov2-b_custom-few'
     tile = data.pop('tile', None)
     if tile or (
         tile is None and not start and _resizing_loses_objects(pairs, _side(load_config(name), data))
@@ -48,8 +50,6 @@ def choose_recipe(
     set_data(cfg, data_root=str(root), task='custom')
     if start:
         _take_model(cfg, str(start), keep_tiles=tile is None, on_gpu=bool(memory))
-    if len(pairs) <= _SMALL_SET and not Inputs.of(cfg.train_dataloader).tiled:
-        cfg.train_cfg.max_iters = cfg.train_cfg.max_iters * 3 // 7
     if data.get('degradation') or any(pair.clean for pair in pairs):
         cfg.model.clean_teacher = True
     adjust(cfg, options, **data)

@@ -35,12 +35,12 @@ def write_parts(root, count, radius, size=(150, 260), seed=0):
 @pytest.mark.parametrize(
     ('gib', 'count', 'radius', 'data', 'expected'),
     [
-        (0, 6, 25, {}, ('small', 224, False, 300)),
+        (0, 6, 25, {}, ('base', 224, False, 180)),
         (0, 101, 25, {}, ('small', 224, False, 700)),
         (8, 101, 25, {}, ('small', 352, False, 1500)),
         (24, 101, 25, {}, ('base', 512, False, 1500)),
         (0, 6, 2, {}, ('small', 224, True, None)),
-        (0, 6, 2, dict(tile=False), ('small', 224, False, 300)),
+        (0, 6, 2, dict(tile=False), ('base', 224, False, 180)),
         (0, 6, 25, dict(tile=True), ('small', 224, True, None)),
     ],
 )
