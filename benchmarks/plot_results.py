@@ -9,10 +9,9 @@ DOCS = Path(__file__).parents[1] / 'docs'
 # A label, how its rows begin in the two tables, and where the label goes.
 POINTS = (
     ('camouflage, fp32', '`camouflage` |', '`camouflage`, torch', 0, (0, -16)),
-    ('camouflage, bf16', '`camouflage` |', '`camouflage`, torch', 1, (16, 9)),
+    ('camouflage, bf16', '`camouflage` |', '`camouflage`, torch', 1, (22, 9)),
     ('camouflage, int8', '`camouflage`, exported', '`camouflage`, onnxruntime with int8', 1, (-16, -16)),
     ('CPU recipe', '`mmcos train', 'The CPU recipe', 1, (0, 9)),
-    ('CPU recipe, 30 pairs', 'The same on 30', 'The CPU recipe', 1, (22, 9)),
 )
 
 
@@ -40,7 +39,7 @@ axes.annotate(
 axes.set(
     xscale='log',
     xlim=(20, 2500),
-    ylim=(0.72, 0.94),
+    ylim=(0.81, 0.93),
     xlabel='Milliseconds a photo, on 2 CPU cores',
     ylabel='S-measure on CAMO',
 )
