@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parents[1] / 'docs'
 # A label, how its rows begin in the two tables, and where the label goes.
 POINTS = (
-    ('camouflage, fp32', '`camouflage` |', '`camouflage`, torch', 0, (0, -16)),
-    ('camouflage, bf16', '`camouflage` |', '`camouflage`, torch', 1, (22, 9)),
+    ('camouflage, torch', '`camouflage` |', '`camouflage`, torch', 1, (22, 9)),
     ('camouflage, int8', '`camouflage`, exported', '`camouflage`, onnxruntime with int8', 1, (-16, -16)),
     ('CPU recipe', '`mmcos train', 'The CPU recipe', 1, (0, 9)),
 )
@@ -38,7 +37,7 @@ axes.annotate(
 )
 axes.set(
     xscale='log',
-    xlim=(20, 2500),
+    xlim=(20, 1200),
     ylim=(0.81, 0.93),
     xlabel='Milliseconds a photo, on 2 CPU cores',
     ylabel='S-measure on CAMO',

@@ -25,7 +25,7 @@ def calibrate_model(
     """On the `val` folder where there is one beside a `test`, so that the test stays untouched; else on the test."""
     split = 'val' if find_sets(root, 'custom', 'val') else 'test'
     check_split(root, 'custom', 'train' if split == 'val' else 'test')
-    sets = split_pairs(root, 'custom', split)
+    sets = split_pairs(root, 'custom', split, val_at_least=0)
     skipped = set(trained_among(sets, seen))
     pairs = [pair for pair in all_pairs(sets) if str(pair.image) not in skipped]
     results = Results(curve.parent, {curve: None}, [root])

@@ -87,7 +87,7 @@ def _announce(cfg: Config) -> None:
     if held_out:
         logger.info(f'{held_out:,} other pairs choose the best weights.')
     elif not cfg.get('val_dataloader'):
-        logger.info('No pairs are held out for validation, so the last weights are kept.')
+        logger.info('The run does not validate, so the last weights are kept.')
 
 
 def _refuse_mismatch(cfg: Config) -> None:

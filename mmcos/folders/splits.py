@@ -29,7 +29,7 @@ def split_pairs(
 
     Args:
         val_fraction: the share to hold out. 0 turns validation off.
-        val_at_least: a slice of fewer images is not held out, and nor is one with no object in it.
+        val_at_least: fewer images do not validate, and nor does a slice with no object in it.
         split_by: 'content' keeps copies together, and an added image moves no unrelated one. 'position'
             is a seeded shuffle, with which runs that began under it resume.
     """
@@ -43,8 +43,11 @@ def split_pairs(
             return sets
         own = _whole(find_sets(data_root, task, 'val')) if val_fraction and split_by == 'content' else {}
     pairs = all_pairs(sets)
+    if own and split == 'train':
+        return sets
     if own:
-        return sets if split == 'train' else _select(own, [not c for c in copies_of(pairs, all_pairs(own))])
+        unseen = _select(own, [not is_copy for is_copy in copies_of(pairs, all_pairs(own))])
+        return unseen if len(all_pairs(unseen)) >= val_at_least else {}
     if split_by == 'position':
         count = min(round(len(pairs) * val_fraction), len(pairs) - 1)
         held = (np.argsort(np.random.default_rng(val_seed).permutation(len(pairs))) < count).tolist()

@@ -62,7 +62,8 @@ def test_the_users_own_folder_validates_beside_a_test_split(root):
     add(root / 'val', 'copy', 7, size=80)
     assert names(root, 'test') == ['copy', 'new'] and len(names(root, 'val')) > 2
     shutil.copytree(root / 'val', root / 'test')
-    assert names(root, 'val') == ['new'] and len(names(root, 'train')) == 50
+    assert names(root, 'val', val_at_least=1) == ['new'] and len(names(root, 'train')) == 50
+    assert names(root, 'val') == []  # one image cannot choose a model
     assert names(root, 'val', val_fraction=0) == []
 
 
