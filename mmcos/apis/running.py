@@ -1,6 +1,6 @@
 """What training and testing share: checking the data, and building the runner."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from inspect import signature
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from mmcos.apis.own_modules import import_modules
 from mmcos.folders.checking import check_split
 from mmcos.folders.pairing import Pair
 from mmcos.folders.splits import split_pairs
-from mmcos.settings import typed_parts
+from mmcos.settings import Inputs, typed_parts
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner
@@ -31,6 +31,11 @@ def check_data(loader: ConfigDict) -> None:
 
 def pairs_of(dataset: ConfigDict) -> dict[str, list[Pair]]:
     return split_pairs(**{key: dataset[key] for key in SPLIT_SETTINGS if key in dataset})
+
+
+def name_degradation(pairs: Iterable[Pair], inputs: Inputs) -> str:
+    real = any(pair.clean for pair in pairs)
+    return 'really degraded, with clean counterparts' if real else inputs.name_degradation()
 
 
 def register(cfg: Config) -> None:

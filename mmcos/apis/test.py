@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mmengine.config import Config, ConfigDict
 
-from mmcos.apis.running import build_runner, check_data, our_datasets, pairs_of, register
+from mmcos.apis.running import build_runner, check_data, name_degradation, our_datasets, pairs_of, register
 from mmcos.errors import MmcosError
 from mmcos.files import CONFIG_FOLDER
 from mmcos.folders.layouts import remembering
@@ -89,11 +89,9 @@ def _match_checkpoint(cfg: Config, source: str | Path, keep_trained: bool) -> di
         sets = pairs_of(dataset)
         skips = dataset.get('split') == 'test' and not keep_trained
         dataset.leave_out = trained_among(sets, seen_images(record)) if skips else []
-        count, real = (
-            len(all_pairs(sets)) - len(dataset.leave_out),
-            any(pair.clean for pair in all_pairs(sets)),
-        )
-        degradation = 'really degraded, with clean counterparts' if real else inputs.name_degradation()
+        pairs = all_pairs(sets)
+        count = len(pairs) - len(dataset.leave_out)
+        degradation = name_degradation(pairs, inputs)
         logger.info(
             f'Testing {source} on {count:,} pairs of {dataset.data_root}: {inputs.name_size()}, {degradation}.'
         )

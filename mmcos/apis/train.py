@@ -7,7 +7,15 @@ from pathlib import Path
 from mmengine.config import Config
 
 from mmcos.apis.run_config import was_asked
-from mmcos.apis.running import SPLIT_SETTINGS, build_runner, check_data, our_datasets, pairs_of, register
+from mmcos.apis.running import (
+    SPLIT_SETTINGS,
+    build_runner,
+    check_data,
+    name_degradation,
+    our_datasets,
+    pairs_of,
+    register,
+)
 from mmcos.engine.run_folder import MODEL, locked, resumable_checkpoints
 from mmcos.errors import MmcosError, config_errors
 from mmcos.folders.layouts import remembering
@@ -78,8 +86,7 @@ def _announce(cfg: Config) -> None:
     inputs = Inputs.of(cfg.train_dataloader)
     for dataset in our_datasets(cfg.train_dataloader):
         pairs = all_pairs(pairs_of(dataset))
-        real = any(pair.clean for pair in pairs)
-        degradation = 'really degraded, with clean counterparts' if real else inputs.name_degradation()
+        degradation = name_degradation(pairs, inputs)
         logger.info(
             f'Training on {len(pairs):,} pairs of {dataset.data_root}: {inputs.name_size()}, {degradation}.'
         )

@@ -1,6 +1,5 @@
 """The models in the box. Each file holds what was trained, and names the frozen backbone that it needs."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmcos.errors import MmcosError
+from mmcos.files import file_sha256
 from mmcos.log import logger
 
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ def model_card(name: str) -> str:
     return (FOLDER / f'{name}.md').read_text(encoding='utf-8')
 
 
+def card_opening(name: str) -> str:
+    """What a card says before its first section: the model's purpose, scores and terms."""
+    return model_card(name).partition('\n## ')[0]
+
+
 def find_model(source: str | Path) -> Path:
     """A file, or else the built-in model of that name."""
     if (path := Path(os.path.expanduser(source))).is_file():
@@ -44,11 +49,7 @@ def frozen_backbone(backbone: Mapping[str, str], source: object) -> dict[str, 'T
     if not name.replace('_', '').replace('.', '').isalnum():
         raise MmcosError(f'{source} names {name!r} as its backbone, which is no model of timm.')
     path = _backbone_file(name)
-    digest = hashlib.sha256()
-    with path.open('rb') as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    if digest.hexdigest() != backbone.get('sha256'):
+    if file_sha256(path) != backbone.get('sha256'):
         raise MmcosError(
             f'{path} is not the backbone that {source} was trained on, as its SHA-256 differs. {_supply(name)}'
         )

@@ -1,6 +1,6 @@
 import argparse
 
-from mmcos.checkpoints.builtin import builtin_models, model_card
+from mmcos.checkpoints.builtin import builtin_models, card_opening, model_card
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +11,5 @@ def run(args: argparse.Namespace) -> None:
     if args.name:
         print(model_card(args.name))
     else:
-        # A card opens with the model's purpose, scores and terms.
-        print(*(model_card(name).partition('\n## ')[0] for name in builtin_models()), sep='\n')
+        print(*map(card_opening, builtin_models()), sep='\n')
         print('`mmcos models NAME` prints the whole card: data, recipe, scores and limits.')

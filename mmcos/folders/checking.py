@@ -16,6 +16,7 @@ from mmcos.folders.layouts import find_sets, remembering, unused_pictures
 from mmcos.folders.pairing import Pair, Pairing, read_truth
 from mmcos.folders.splits import copies_of
 from mmcos.imaging.decoding import Header, read_header
+from mmcos.imaging.mask_rule import border_share
 from mmcos.imaging.masks import mask_orientation
 from mmcos.imaging.reading import read_image
 from mmcos.log import logger
@@ -205,5 +206,4 @@ def _measure(pair: Pair, scribble: bool, whole: bool) -> Measured:
     for path in filter(None, (pair.image, pair.clean) if whole else ()):
         read_image(path, at_least=(1, 1))  # a reduced JPEG is still read to its last byte
     mask = read_truth(pair, scribble, thorough=True) == 1
-    border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
-    return Measured(pair, np.count_nonzero(mask) / mask.size, float(border.mean()))
+    return Measured(pair, np.count_nonzero(mask) / mask.size, border_share(mask))

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
+from mmcos.files import file_sha256
 
 # A folder's record of what mmcos wrote in it: one line of JSON for each file.
 LEDGER = '.mmcos-results'
@@ -88,8 +89,4 @@ def _joint_digest(paths: tuple[Path | None, ...]) -> str:
 def _digest(path: Path | None) -> str:
     if path is None or not path.is_file():
         return ''
-    digest = hashlib.sha256()
-    with path.open('rb') as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()[:32]
+    return file_sha256(path)[:32]

@@ -11,13 +11,12 @@ from pathlib import Path
 from mmcos.errors import name_some
 from mmcos.folders.layouts import masks_among
 from mmcos.folders.outputs import Results, recorded_results
-from mmcos.folders.walking import walk
-from mmcos.imaging.decoding import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
+from mmcos.folders.walking import is_picture, walk
+from mmcos.imaging.decoding import IMAGE_SUFFIXES
 from mmcos.imaging.video import VIDEO_SUFFIXES
 from mmcos.log import logger
 
 TABLES = ('images.csv', 'objects.csv', 'objects.json')
-_PICTURES = (*IMAGE_SUFFIXES, *UNREADABLE_SUFFIXES)
 # File systems allow 255 bytes, of which an ending such as `-2_restored.png` needs some.
 _MAX_STEM_BYTES = 235
 
@@ -31,7 +30,7 @@ class Job:
     @property
     def is_video(self) -> bool:
         """FFmpeg is tried on any file that was named and is no picture."""
-        return self.source.suffix.lower() not in _PICTURES
+        return not is_picture(self.source)
 
     def output(self, extra: str | None = None) -> Path:
         ending = '.mp4' if self.is_video else '.png' if extra is None else f'_{extra}.png'
@@ -76,7 +75,7 @@ def _inputs_in(root: Path) -> list[Path]:
         files += names
     if not results.issuperset(files):  # unless results are what the user points at, such as restored images
         files = [path for path in files if path not in results]
-    known = [path for path in files if path.suffix.lower() in (*_PICTURES, *VIDEO_SUFFIXES)]
+    known = [path for path in files if is_picture(path) or path.suffix.lower() in VIDEO_SUFFIXES]
     if others := sorted(set(files) - set(known)):
         logger.warning(f'Skipped, as they are not photos or videos by their names: {name_some(others)}.')
     if masks := masks_among([path for path in known if path.suffix.lower() in IMAGE_SUFFIXES]):

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from mmcos.checkpoints.builtin import builtin_models, find_model, model_card
+from mmcos.checkpoints.builtin import builtin_models, card_opening, find_model
 from mmcos.inference.prediction import Prediction
 from mmcos.log import printable
 
@@ -17,7 +17,7 @@ def terms(model: str) -> str:
     """Markdown: the opening of a built-in model's card, without its title."""
     if find_model(model) != builtin_models().get(model):
         return ''
-    return model_card(model).partition('\n## ')[0].partition('\n')[2].strip()
+    return card_opening(model).partition('\n')[2].strip()
 
 
 def verdict(name: str, prediction: Prediction) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.annotations.coco import read_coco
-from mmcos.folders.annotations.formats import Export, find_export
+from mmcos.folders.annotations.formats import VOC_MASKS, Export, find_export
 from mmcos.folders.annotations.items import Labelled
 from mmcos.folders.annotations.labelme import read_labelme
 from mmcos.folders.annotations.masks import read_masks
@@ -67,7 +67,7 @@ def _read_masks(photos: Photos, labels: Path | None, by_class: bool, export: Exp
     if (labels and labels.is_file()) or (labels is None and photos.folder != photos.root and not is_voc):
         raise NoDataError('found no annotations; name the folder of masks with --masks')
     files = list(dict.fromkeys(data_files(photos.root) + (data_files(labels) if labels else [])))
-    mask_dir = None if is_voc and labels and labels.name != 'SegmentationClass' else labels
+    mask_dir = None if is_voc and labels and labels.name != VOC_MASKS else labels
     if mask_dir and photos.folder == photos.root != mask_dir and mask_dir.is_relative_to(photos.root):
         raise NoDataError('--masks needs --images too, to name the folder of photos')
     found = read_masks(files, photos, mask_dir, by_class)

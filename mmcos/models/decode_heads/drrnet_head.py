@@ -7,28 +7,17 @@ from mmcos.errors import MmcosError
 from mmcos.models.decode_heads.binary import BinaryHead
 from mmcos.nn.drrnet import DRRNetDecoder
 
+_ABLATIONS = ('ocm', 'mdm', 'mmf', 'grd', 'drrm', 'ocm_fusion', 'mdm_fusion', 'mmf_fusion')
+
 
 @MODELS.register_module()
 class DRRNetHead(BinaryHead):
     """DRRNet's decoder, with its five outputs. It also takes `DRRNetDecoder`'s ablation settings."""
 
-    def __init__(
-        self,
-        in_channels: Sequence[int],
-        channels: int = 128,
-        ocm: bool = True,
-        mdm: bool = True,
-        mmf: bool = True,
-        grd: bool = True,
-        drrm: bool = True,
-        ocm_fusion: str = 'cat',
-        mdm_fusion: str = 'cat',
-        mmf_fusion: str = 'cat',
-        **kwargs: object,
-    ) -> None:
+    def __init__(self, in_channels: Sequence[int], channels: int = 128, **kwargs: object) -> None:
+        ablations = {name: kwargs.pop(name) for name in _ABLATIONS if name in kwargs}
         super().__init__(in_channels, channels, **kwargs)  # type: ignore[arg-type]
-        modules, fusions = (ocm, mdm, mmf, grd, drrm), (ocm_fusion, mdm_fusion, mmf_fusion)
-        self.decoder = DRRNetDecoder(in_channels, channels, *modules, *fusions)
+        self.decoder = DRRNetDecoder(in_channels, channels, **ablations)  # type: ignore[arg-type]
 
     def check_features(self, inputs: Sequence[Tensor]) -> None:
         super().check_features(inputs)
