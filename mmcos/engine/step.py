@@ -49,7 +49,7 @@ class TrainingStep:
         self, network: BaseSegmentor, wrapper: OptimWrapper, fast: FastPath, done: int, total: int
     ) -> None:
         check_losses(network)
-        fast.lay_out(network)
+        fast.prepare_training(network)
         self.network, self.model, self.wrapper, self.fast = network, on_tensors(network), wrapper, fast
         self.done, self.total, self.accumulated = done, total, wrapper._accumulative_counts
         self.gradients = Gradients(network)

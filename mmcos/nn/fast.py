@@ -5,6 +5,7 @@ import shutil
 import sysconfig
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -71,6 +72,11 @@ class FastPath:
         if self.tuned:
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def prepare_training(self, network: nn.Module) -> None:
+        self.lay_out(network)
+        if self.device == 'cpu':
+            _subsample_before_pointwise(network)
+
     def lay_out_images(self, images: Tensor) -> Tensor:
         return images.contiguous(memory_format=torch.channels_last if self.tuned else torch.contiguous_format)
 
@@ -105,6 +111,18 @@ def fold(network: nn.Module) -> None:
     for module in list(network.eval().modules()):
         if merge := getattr(module, 'fold_for_inference', None):
             merge()
+
+
+def _subsample_before_pointwise(network: nn.Module) -> None:
+    """The same result without a stride, which oneDNN's backward pass gets wrong on a few channels, laid out last."""
+    for layer in (module for module in network.modules() if isinstance(module, nn.Conv2d)):
+        if layer.kernel_size == (1, 1) and layer.padding == (0, 0) and layer.stride != (1, 1):
+            layer.register_forward_pre_hook(partial(_subsampled, layer.stride))
+            layer.stride = (1, 1)
+
+
+def _subsampled(stride: tuple[int, ...], _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return nn.functional.avg_pool2d(inputs[0], 1, stride)
 
 
 def _compile_parts(module: nn.Module) -> None:

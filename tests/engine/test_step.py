@@ -85,6 +85,20 @@ def test_replayed_steps_end_where_a_plain_loop_does(case, tmp_path, monkeypatch)
     torch.testing.assert_close(list(model.buffers()), list(plain.buffers()), atol=2e-3, rtol=2e-3)
 
 
+@pytest.mark.parametrize('channels', [4, 12])
+def test_a_narrow_strided_pointwise_convolution_gets_true_gradients(channels):
+    """Left to oneDNN, this writes past a buffer: the process dies, or the gradients are wrong."""
+    torch.manual_seed(0)
+    layer, fast = torch.nn.Conv2d(channels, 8, 1, 2), FastPath('cpu', tuned=True)
+    exact = copy.deepcopy(layer).double()
+    fast.prepare_training(layer)
+    for side in (56, 57) * 10:
+        images = torch.randn(3, channels, side, side)
+        ours = torch.autograd.grad(layer(fast.lay_out_images(images)).square().mean(), layer.weight)
+        true = torch.autograd.grad(exact(images.double()).square().mean(), exact.weight)
+        torch.testing.assert_close(ours, true, atol=1e-5, rtol=1e-4, check_dtype=False)
+
+
 def test_dropout_is_drawn_anew_for_each_replay(tmp_path):
     step = make_step(build(tmp_path, 'drrnet', {'model.decode_head.channels': 32}), REPLAYS, rate=0.0)
     assert len({step(stacked())['loss'] for _ in range(5)}) > 2
