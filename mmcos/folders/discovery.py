@@ -14,7 +14,7 @@ SETTLE = '`mmcos prepare --images DIR --masks DIR` names the two folders outrigh
 # Names only break ties. `mask` breaks none, because it may be a camera's field of view.
 _TRUTH = re.compile(r'gts?|gt_object|ground[ _-]?truths?|labels?|annotations?|ann_dir', re.I)
 _LABELS = re.compile(rf'(duts-t[re]-)?masks?|{_TRUTH.pattern}', re.I)
-_BY_PRODUCT = re.compile(r'(.*[ _-])?(edge|instance|scribble)s?|SegmentationObject', re.I)
+_BY_PRODUCT = re.compile(r'(.*[ _-])?(edge|instance|scribble)s?|SegmentationObject.*', re.I)
 _SCRIBBLES = re.compile('scribbles?', re.I)
 _MAX_FIGURES = 3
 

@@ -127,6 +127,11 @@ def test_labelme_finds_its_images(read):
     assert [item.image.name for item in read.found.unlabelled] == ['unlabelled.jpg']
 
 
+def test_a_labelme_path_that_names_no_picture_yields_to_the_photo_beside_it(read):
+    read({'a.jpg': PHOTO, 'a.json': labelme(drawn(), path='a.json', imageData=encoded(PHOTO))})
+    assert [item.image.name for item in read.found.items] == ['a.jpg'] and not read.found.unlabelled
+
+
 def test_a_labelme_background_shape_cuts_a_hole(read):
     hole = drawn('rectangle', [[0, 0], [63, 19]], '_background_')
     assert close(read({'a.jpg': PHOTO, 'a.json': labelme(drawn(), hole)})['a'], WITH_OUTLINE & (Y > 20), 0.99)
@@ -148,6 +153,19 @@ def test_coco_exports(read, record, folder, prefix, split):
     masks = read(files)
     assert close(masks['a'], LABELS > 0) and not masks['b'].any() and read.splits['a'] == split
     assert np.array_equal(read(files, ['dent'])['a'], BOX_MASK)
+
+
+def test_the_other_tasks_of_a_coco_folder_are_skipped(read):
+    panoptic = {**coco(), 'annotations': [{'image_id': 0, 'file_name': 'a.png', 'segments_info': []}]}
+    files = {
+        'annotations/instances_val.json': coco(crack=RUNS),
+        'annotations/panoptic_val.json': panoptic,
+        'annotations/person_keypoints_val.json': coco(person=POLYGON),
+        'annotations/stuff_val.json': coco(sky=POLYGON),
+        'images/val/a.jpg': PHOTO,
+    }
+    assert np.array_equal(read(files)['a'], BOX_MASK)
+    assert close(read(files, labels='annotations/stuff_val.json')['a'], TRIANGLE_MASK)
 
 
 def test_compressed_run_lengths(read):
@@ -208,6 +226,18 @@ def test_class_masks(read, files, dent):
     assert np.array_equal(read(files, [dent])['a'], BOX_MASK)
 
 
+def test_voc_masks_may_lie_beside_a_folder_of_arrays(read):
+    files = {
+        'JPEGImages/a.jpg': PHOTO,
+        'SegmentationClass/a.npy': '',
+        'SegmentationClassPNG/a.png': indexed(LABELS),
+        'SegmentationClassVisualization/a.jpg': PHOTO,
+        'SegmentationObjectPNG/a.png': indexed(LABELS),
+        'class_names.txt': '_background_\ncrack\ndent',
+    }
+    assert np.array_equal(read(files, ['dent'])['a'], BOX_MASK) and not read.found.unlabelled
+
+
 def test_255_alone_is_an_object_and_voc_lists_its_splits(read):
     masks = read(
         {**VOC, VOC_MASK: BOX_MASK * np.uint8(255), 'ImageSets/Segmentation/val.txt': 'a\n'}, ['255']
@@ -237,6 +267,12 @@ def test_named_folders_settle_a_doubt(read):
         ({'a.xml': '<annotation><object><bndbox></bndbox></object></annotation>'}, 'only boxes'),
         ({'x.xml': '<annotations><image id="0"/></annotations>'}, 'export it as COCO'),
         ({'x.json': coco(crack=POLYGON), 'y.json': coco(crack=RUNS)}, 'more than once'),
+        (
+            {'x.json': {**coco(crack=POLYGON), 'images': [{'id': n, 'file_name': 'a.jpg'} for n in (0, 1)]}},
+            r'more than once in \S*x.json; keep one',
+        ),
+        ({'x.json': coco()}, 'Brush labels to COCO'),
+        ({'task-1.png': BOX_MASK}, 'no mask has the name of an image.*outright.$'),
         ({'x.json': coco(crack={**RUNS, 'counts': [5, 10**6]})}, 'do not add up'),
         ({'x.json': json.dumps(coco(crack=POLYGON))[:-9]}, 'x.json cannot be read'),
         ({'a.json': '{"shapes": [', 'b.json': labelme(drawn())}, 'a.json cannot be read'),

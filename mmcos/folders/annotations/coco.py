@@ -27,6 +27,8 @@ from mmcos.folders.naming import split_of
 
 # pycocotools' decoder trips a deprecation in NumPy 2 on every call.
 warnings.filterwarnings('ignore', '__array__ implementation', DeprecationWarning, 'pycocotools')
+# A whole COCO folder describes the same images once for each task, beside `instances_SPLIT.json`.
+_OTHER_TASK = re.compile('^(person_keypoints|panoptic|stuff|captions|labels|image_info)_')
 
 
 class _Runs(TypedDict):
@@ -36,8 +38,10 @@ class _Runs(TypedDict):
 
 def read_coco(export: Export, photos: Photos) -> Labelled:
     found = Labelled('COCO')
+    files = set(export.files)
     for path in export.files:
-        if is_of_format(path, 'COCO'):
+        instances = path.with_name(_OTHER_TASK.sub('instances_', path.name))
+        if (instances == path or instances not in files) and is_of_format(path, 'COCO'):
             with malformed(path):
                 _read_file(path, photos, found)
     # A file of every image often lies beside the files that split them.

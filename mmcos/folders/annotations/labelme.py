@@ -23,6 +23,7 @@ from mmcos.folders.annotations.items import (
     stated_size,
 )
 from mmcos.folders.annotations.photos import Photos, path_parts
+from mmcos.folders.walking import is_picture
 
 # In pixels, as labelme's own converter draws them.
 _LINE_WIDTH, _POINT_RADIUS = 10, 5
@@ -70,9 +71,10 @@ def _is_labelme(path: Path, photos: Photos) -> bool:
 def _nearby(path: Path, written: str, photos: Photos) -> Path | None:
     """Files get renamed in pairs, so an image of the JSON's own name outranks the name inside it."""
     stated, beside = path.parent.joinpath(*path_parts(written)), photos.beside(path)
-    if stated.is_file() and (stated.stem == path.stem or not beside):
+    suffix = stated.suffix if is_picture(stated) else ''  # it may name the JSON itself
+    if suffix and stated.is_file() and (stated.stem == path.stem or not beside):
         return stated
-    return photos.find(path.stem + stated.suffix, path) if beside else None
+    return photos.find(path.stem + suffix, path) if beside else None
 
 
 def _unpack(text: str, place: Path) -> Path:

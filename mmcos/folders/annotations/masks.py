@@ -24,13 +24,15 @@ from mmcos.folders.annotations.photos import Photos, path_parts
 from mmcos.folders.layouts import NoDataError, find_sets, remembering, survey, unused_pictures
 from mmcos.folders.naming import name_sources
 from mmcos.folders.pairing import Pair, Pairing, pair_folders, read_truth
+from mmcos.folders.walking import is_picture
 from mmcos.imaging.masks import read_mask
 from mmcos.parallel import parallel_map
 
 
 def read_masks(files: Sequence[Path], photos: Photos, mask_dir: Path | None, by_class: bool) -> Labelled:
     """With `by_class`, each value in a mask is a label, even where the mask could be read as binary."""
-    voc_dirs = sorted({above for path in files for above in path.parents if above.name == VOC_MASKS})
+    pictures = filter(is_picture, files)  # labelme may keep arrays there, and the masks in another folder
+    voc_dirs = sorted({above for path in pictures for above in path.parents if above.name == VOC_MASKS})
     splits: dict[Path, str | None]
     if mask_dir is not None:
         pairings, splits = [pair_folders(photos.folder, mask_dir, recursive=True)], {}

@@ -31,9 +31,10 @@ def read_labels(
         # Boxes are often published beside the masks.
         try:
             found = _read_masks(photos, labels, by_class, export)
-        except NoDataError:
+        except NoDataError as error:
             if export is None:
-                raise
+                # The lines after the first advise on training.
+                raise NoDataError(str(error).splitlines()[0]) from None
             if export.format in ('CVAT XML', 'Label Studio JSON'):
                 raise MmcosError(
                     f'{labels or root} holds {export.format}; export it as COCO instead'
@@ -45,12 +46,19 @@ def read_labels(
         raise MmcosError(
             f'no image was found for {name_some(found.absent)}; name the folder of photos with --images'
         )
+    if found.format == 'COCO' and not found.labels():
+        raise MmcosError(
+            f'the COCO annotations in {labels or root} hold no objects. '
+            'If they were painted in Label Studio, export them as "Brush labels to COCO"'
+        )
     counts = Counter(
         item.image.resolve() if found.format == 'labelme' else item.image for item in found.items
     )
     if twice := next((image for image, count in counts.items() if count > 1), None):
-        origins = name_some(item.origin for item in found.items if item.image.samefile(twice))
-        raise MmcosError(f'{twice} is labelled more than once, in {origins}; choose one with --masks')
+        origins = sorted({item.origin for item in found.items if item.image.samefile(twice)})
+        # Label Studio lists a photo once for each person who labelled it.
+        cure = 'choose one with --masks' if len(origins) > 1 else 'keep one annotation of each photo'
+        raise MmcosError(f'{twice} is labelled more than once in {name_some(origins)}; {cure}')
     found.unreadable = photos.unreadable
     return found
 
