@@ -1,6 +1,6 @@
 """Finding a picture again after it was renamed, resized or saved anew."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -31,14 +31,22 @@ def fingerprints(paths: Sequence[str | Path]) -> list[str]:
 def copy_groups(fingerprints: Sequence[str]) -> list[int]:
     """A number for each image, which it shares with its copies and with theirs."""
     distinct, places = np.unique(np.array(fingerprints, str), return_inverse=True)
-    groups = np.arange(len(distinct))
-    for first, second in _near_pairs(distinct.tolist()):
+    return linked_groups(len(distinct), _near_pairs(distinct.tolist()))[places].tolist()
+
+
+def linked_groups(count: int, links: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """For each index, the lowest that a chain of links ties it to.
+
+    The links come in batches, since all those among one camera's frames may not fit in memory.
+    """
+    groups = np.arange(count)
+    for first, second in links:
         while (apart := groups[first] != groups[second]).any():
             ends = groups[first[apart]], groups[second[apart]]
-            groups[np.maximum(*ends)] = np.minimum(*ends)
+            np.minimum.at(groups, np.maximum(*ends), np.minimum(*ends))
             while (groups != groups[groups]).any():
                 groups = groups[groups]
-    return groups[places].tolist()
+    return groups
 
 
 def known_copies(known: Sequence[str], queries: Sequence[str]) -> list[bool]:

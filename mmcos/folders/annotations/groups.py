@@ -4,7 +4,10 @@ import re
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from mmcos.errors import MmcosError, name_some
+from mmcos.folders.copies import linked_groups
 
 # Roboflow names each augmented copy of a photo NAME.rf.HASH.
 _ROBOFLOW = re.compile(r'(.+)\.rf\.[0-9a-zA-Z]{16,}')
@@ -27,16 +30,10 @@ def augmented_groups(paths: Sequence[Path]) -> list[Hashable]:
 
 def join_groups(*groupings: Sequence[Hashable]) -> list[int]:
     """A number for each image, shared by all that any chain of the groupings ties to it."""
-    leaders = list(range(len(groupings[0])))
+    indices = np.arange(len(groupings[0]))
 
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = leaders[leaders[index]]
-            index = leaders[index]
-        return index
+    def partners(grouping: Sequence[Hashable]) -> np.ndarray:
+        last = dict(zip(grouping, indices))
+        return np.array([last[key] for key in grouping], int)
 
-    for grouping in groupings:
-        firsts: dict[Hashable, int] = {}
-        for index, key in enumerate(grouping):
-            leaders[leader(index)] = leader(firsts.setdefault(key, index))
-    return [leader(index) for index in range(len(leaders))]
+    return linked_groups(len(indices), ((indices, partners(grouping)) for grouping in groupings)).tolist()
