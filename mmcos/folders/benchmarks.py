@@ -55,6 +55,8 @@ TASKS = {
 TEST_ONLY = ('CHAMELEON', 'NC4K', 'CVC-300', 'CVC-ColonDB', 'ETIS-LaribPolypDB', 'CDS2K')
 # Training sets that already hold several others.
 BUNDLES = ('TrainDataset', 'TrainValDataset')
+# Half of the COD10K download is empty scenes, named so, which no published result includes.
+EMPTY_SCENE_PREFIX = 'COD10K-NonCAM-'
 KNOWN_SETS = {name.lower(): name for task in TASKS.values() for name in (*task.train, *task.test)}
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
-from mmcos.folders.benchmarks import BUNDLES, TASKS
+from mmcos.folders.benchmarks import BUNDLES, EMPTY_SCENE_PREFIX, TASKS
 from mmcos.folders.content import holds_masks
 from mmcos.folders.discovery import SETTLE, Survey
 from mmcos.folders.naming import Source, folder_name, name_sources, split_of
@@ -34,11 +34,9 @@ def remembering() -> Iterator[None]:
 def survey(root: Path, scribble: bool = False) -> Survey:
     memory = _memories[0] if _memories else {}
     if (root, scribble) not in memory:
-        # Half of the COD10K download is empty scenes, which no published result includes.
-        files = (
-            [p for p in data_files(root) if not p.name.startswith('COD10K-NonCAM-')] if root.is_dir() else []
-        )
-        memory[root, scribble] = Survey(root, files, scribble)
+        files = data_files(root) if root.is_dir() else []
+        scenes = (path for path in files if not path.name.startswith(EMPTY_SCENE_PREFIX))
+        memory[root, scribble] = Survey(root, scenes, scribble)
     return memory[root, scribble]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from mmcos.errors import MmcosError, name_some
+from mmcos.folders.benchmarks import EMPTY_SCENE_PREFIX
 from mmcos.folders.pairing import Pair, index, pair_files, read_truth
 from mmcos.folders.walking import list_images
 from mmcos.imaging.masks import read_mask
@@ -51,7 +52,7 @@ def match_masks(prediction_dir: Path, mask_dir: Path) -> list[Sample]:
     pairing = pair_files(index(prediction_dir, maps), index(mask_dir, list_images(mask_dir, recursive=True)))
     spare = pairing.spare_masks
     # COD10K's download keeps its empty scenes with the masks, and no published result includes them.
-    if missing := [path for path in spare if not path.name.startswith('COD10K-NonCAM-')]:
+    if missing := [path for path in spare if not path.name.startswith(EMPTY_SCENE_PREFIX)]:
         raise _no_prediction(prediction_dir, missing)
     if not pairing.pairs:
         raise MmcosError(f'{mask_dir} holds no masks to score')
