@@ -101,6 +101,11 @@ class Inputs(NamedTuple):
         size = tuple(sized[-1]['size']) if sized else None
         return cls(size, any(step['type'] != 'ResizeInput' for step in sized), degradations)
 
+    @property
+    def have_one_size(self) -> bool:
+        """Whether photos come out equal in size, so that they can share a batch."""
+        return self.size is not None and not self.tiled
+
     def name_size(self) -> str:
         if self.size is None:
             return 'the size that its own transforms give'

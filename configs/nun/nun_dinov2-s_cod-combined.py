@@ -5,4 +5,4 @@ set_data(_base_, degradation='combined')
 # Random enhancement before the degradation would make the clean target a guess.
 del _base_.train_dataloader.dataset.pipeline[6]
 _base_.train_dataloader.dataset.pipeline[-2].level = ['light', 'medium', 'heavy']
-model = dict(clean_teacher=True)
+model = dict(clean_teacher=True, tone=True)

@@ -6,5 +6,6 @@ set_data(_base_, size=224, tile=True)
 _base_.train_dataloader.dataset.pipeline[3].update(
     prob=0.75, direction=['horizontal', 'vertical', 'diagonal']
 )
+model = dict(decode_head=dict(subpixel=True), tone=False)  # a tile does not show the whole scene
 train_cfg = dict(max_iters=4000, val_interval=1000)
 default_hooks = dict(checkpoint=dict(save_best='val/dice'))

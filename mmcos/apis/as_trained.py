@@ -28,7 +28,7 @@ def own_config(checkpoint: str | Path) -> Config:
     cfg = Config.fromfile(CONFIG_FOLDER / '_base_/testing.py', import_custom_modules=False)
     cfg.model, cfg.test_pipeline = stored.model, stored.test_pipeline
     cfg.test_dataloader.dataset.update(task=stored.task, pipeline=deepcopy(stored.test_pipeline))
-    if (inputs := Inputs.of(stored.test_pipeline)).tiled or not inputs.size:
+    if not Inputs.of(stored.test_pipeline).have_one_size:
         cfg.test_dataloader.batch_size = 1
     return cfg
 

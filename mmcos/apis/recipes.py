@@ -19,6 +19,7 @@ _SMALL_SET = 100  # pairs
 _LARGE_GPU = 14 * 2**30  # bytes; ViT-B at 512 px trains in 10 GiB
 # The finest features lie four pixels apart, so what is thinner than two of them is lost.
 _THINNEST = 8
+_CPU_TUNING_STEPS = 700
 
 
 def choose_recipe(
@@ -41,7 +42,7 @@ def choose_recipe(
     if tile or (
         tile is None and not start and _resizing_loses_objects(pairs, _side(load_config(name), data))
     ):
-        name = f'{model}_dinov2-s_custom-tiled{length}'
+        name = f'{"nun" if model == "nun" else "baseline"}_dinov2-s_custom-tiled{length}'
         if tile is None:
             logger.info(
                 'Resizing would lose the thinnest objects, so the model works in tiles (--no-tile resizes).'
@@ -96,6 +97,8 @@ def _take_model(cfg: Config, source: str, keep_tiles: bool, on_gpu: bool) -> Non
     # At its full size, a large model would take a CPU many hours.
     if inputs.size and (on_gpu or np.mean(inputs.size) < _side(cfg, {})):
         set_data(cfg, size=inputs.size)
+    if not on_gpu:
+        cfg.train_cfg.max_iters = min(cfg.train_cfg.max_iters, _CPU_TUNING_STEPS)
     if keep_tiles and inputs.tiled:
         set_data(cfg, tile=True)
     # The new layers are trained already, and the recipe's rate would undo that.

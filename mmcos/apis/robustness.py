@@ -55,8 +55,7 @@ def robustness(
             dataset = ConcealedDataset(
                 str(data_root), tasks[name], 'test', leave_out=left_out[tasks[name]], pipeline=steps
             )
-            inputs = Inputs.of(steps)
-            batch_size = 8 if inputs.size and not inputs.tiled else 1
+            batch_size = 8 if Inputs.of(steps).have_one_size else 1
             workers = 4 if backend.device.type == 'cuda' else 0
             loader: DataLoader[dict] = DataLoader(
                 dataset, batch_size, num_workers=workers, collate_fn=pseudo_collate

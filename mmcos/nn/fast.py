@@ -20,7 +20,7 @@ COMPILE_FROM_STEPS = 10_000
 # Repeated blocks share their compiled code: 41 PVT blocks are four graphs, and NUN's four stages are one.
 _COMPILED_PARTS = (
     *('Block', 'PyramidDecoder', 'DRRNetDecoder', 'StructureLoss'),
-    *('MaskStep', 'BackgroundStep', 'GradientStep', 'LearnedPrompt', 'LearnedQuality', 'UNet'),
+    *('MaskStep', 'BackgroundStep', 'GradientStep', 'LearnedPrompt', 'LearnedQuality', 'Tone', 'UNet'),
 )
 
 

@@ -53,7 +53,7 @@ def test_the_recipe_suits_the_machine_and_the_data(
     inputs = Inputs.of(cfg.train_dataloader)
     assert (
         inputs[:2] == Inputs.of(cfg.test_dataloader)[:2]
-        and 'the recipe is drrnet_dinov2' in capsys.readouterr().out
+        and f'the recipe is {"baseline" if inputs.tiled else "drrnet"}_dinov2' in capsys.readouterr().out
     )
     steps = None if inputs.tiled else cfg.train_cfg.max_iters
     assert (cfg.model.backbone.model_name.split('_')[1], inputs.size[0], inputs.tiled, steps) == expected

@@ -8,8 +8,14 @@ from mmcos.nn.pyramid import PyramidDecoder
 
 @MODELS.register_module()
 class NUNHead(BinaryHead):
-    """NUN's light top-down head. In a `Segmentor` it makes the plain baseline."""
+    """NUN's light top-down head. In a `Segmentor` it makes the plain baseline.
 
-    def __init__(self, in_channels: Sequence[int], channels: int = 64, **kwargs: object) -> None:
+    Args:
+        subpixel: predict every pixel, and not every fourth, for objects only a few pixels wide.
+    """
+
+    def __init__(
+        self, in_channels: Sequence[int], channels: int = 64, subpixel: bool = False, **kwargs: object
+    ) -> None:
         super().__init__(in_channels, channels, **kwargs)  # type: ignore[arg-type]
-        self.decoder = PyramidDecoder(in_channels, channels)
+        self.decoder = PyramidDecoder(in_channels, channels, subpixel)

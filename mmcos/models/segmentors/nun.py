@@ -44,6 +44,7 @@ class NUN(Segmentor):
         guidance: bool = True,
         prompt_every: str = 'iteration',
         rebuild: bool = False,
+        tone: bool = False,
         recompute: bool | str = False,
         prompt: Part = _DEFAULT,
         quality: Part | None = _DEFAULT,
@@ -56,7 +57,7 @@ class NUN(Segmentor):
         settings = Settings(
             *(stages, iterations, encode_stages, vss_width, state_size, mixer, scan),
             *(background, background_sees_observed, restoration, restoration_width, guidance),
-            *(prompt_every, rebuild, recompute),
+            *(prompt_every, rebuild, tone, recompute),
         )
         _refuse_unwrappable(decode_head)
         super().__init__(backbone, decode_head, **{**kwargs, 'shared_norms': True})  # type: ignore[arg-type]

@@ -35,6 +35,7 @@ class Settings:
     guidance: bool = True  # X2 in Eq. 23
     prompt_every: str = 'iteration'
     rebuild: bool = False  # DeRUN starts from foreground plus background, as on clean data (Sec. 5.1)
+    tone: bool = False  # the backbone's features set the levels that the first DeRUN starts from
     # Trade a second forward pass for activation memory. 'auto' does so unless a GPU has room.
     recompute: bool | str = False
 

@@ -14,6 +14,7 @@ from mmcos.nn.nun.derun import DeRUN
 from mmcos.nn.nun.quality import pick, rank
 from mmcos.nn.nun.settings import Settings
 from mmcos.nn.nun.sodun import BackgroundStep, MaskStep
+from mmcos.nn.nun.tone import Tone
 
 Result = TypeVar('Result')
 
@@ -71,6 +72,7 @@ class Unfolding(nn.Module):
         self.register_load_state_dict_pre_hook(_default_to_not_rebuilding)
         self.prompt = prompt if restores else None
         self.quality = quality if restores else None
+        self.tone = Tone(channels[-1]) if restores and settings.tone else None
         self.join = zeroed(conv3(6, 3))  # Eq. 16's con(X, Y), back to the encoder's three channels
         self.masks = nn.ModuleList(
             MaskStep(channels, settings.vss_width, settings.make_mixer) for _ in range(stages)
@@ -119,6 +121,8 @@ class Unfolding(nn.Module):
                 start = best + self.rebuilds * (foreground + background - best)
                 if prompt is None or self.settings.prompt_every == 'stage':
                     prompt = self._prompter(self.prompt, start, size)
+                if k == 1 and self.tone is not None:
+                    start = self.tone(start, result.features[segmenter.levels[-1]])
                 iterates = self._run(self.restorers[k - 1], start, mask, background, observed, prompt)
                 result.iterates.append(iterates)  # lines 7 to 10
                 best, second = self._choose(result, size, with_second=k + 1 in second_best_at)  # line 11

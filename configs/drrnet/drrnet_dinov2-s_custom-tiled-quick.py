@@ -1,6 +1,0 @@
-# For a CPU.
-_base_ = './drrnet_dinov2-s_custom-tiled.py'
-train_cfg = dict(max_iters=1300, val_interval=650)
-train_dataloader = dict(batch_size=8, num_workers=0)
-val_dataloader = dict(num_workers=0)
-test_dataloader = dict(num_workers=0)
