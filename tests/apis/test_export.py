@@ -32,6 +32,18 @@ def test_the_documented_onnx_example_matches_the_predictor(kind, trained, genera
     )
 
 
+@pytest.mark.slow
+def test_the_tone_and_subpixel_steps_export_at_an_uneven_size(generated, tmp_path):
+    options = {'model.tone': True, 'model.decode_head.subpixel': True, **tiny.TRAINED}
+    config = tiny.write_config(tmp_path, 'nun', generated)
+    checkpoint = train(tiny.load_config(config, options, tmp_path / 'run', size=(70, 90)))
+    export.export(checkpoint, tmp_path / 'model.onnx')
+    photo = next((generated / 'test/images').iterdir())
+    ours, theirs = (mmcos.load(path, fast=False)(photo) for path in (tmp_path / 'model.onnx', checkpoint))
+    np.testing.assert_allclose(ours.probability, theirs.probability, atol=1e-3)
+    assert np.abs(ours.restored.astype(int) - theirs.restored).max() <= 2
+
+
 def test_a_graph_that_differs_from_torch_is_not_written(trained, tmp_path, monkeypatch):
     forward = export._Graph.forward
 

@@ -30,7 +30,7 @@ MODELS_THAT_DECIDE = {
         'nun',
         {'model.stages': 3, 'model.iterations': (2, 2, 1), 'model.loss_consistency': dict(stages='sampled')},
     ),
-    'recomputing': ('nun', {'model.recompute': True, 'model.clean_teacher': True}),
+    'recomputing': ('nun', {'model.recompute': True, 'model.clean_teacher': True, 'model.tone': True}),
     'a ramp and live norms': (
         'drrnet',
         {'model.decode_head.loss_final': dict(type='UncertaintyLoss', loss_weight=9)},

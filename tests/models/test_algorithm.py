@@ -48,6 +48,10 @@ def algorithm_1(model, observed, rebuild):
         mask = logits.sigmoid()
         background = unpack(parts.backgrounds[k](*map(pack, (best, mask, background, observed))), size)
         start = best * mask + background if rebuild else best
+        if k == 0 and parts.tone:
+            seen = observed + parts.join(torch.cat([observed, observed], 1))
+            scene = model.backbone((255 * seen - source.mean) / source.std)[-1]
+            start = unpack(parts.tone(pack(start), scene), size)
         image, iterates = start, []
         for step in derun.steps:
             stepped = step(pack(image), pack(start), parts.prompt(F.avg_pool2d(image, 4)))
@@ -83,11 +87,10 @@ def equation_25(stages, truth, clean):
 
 
 @pytest.mark.parametrize('name', LOSSES)
-@pytest.mark.parametrize('rebuild', [False, True])
-def test_each_loss_and_its_gradient_follow_the_plain_loops(name, rebuild, tmp_path):
-    model = tiny.perturb(
-        tiny.build(tiny.config(tmp_path, 'nun', options={**STAGES, 'model.rebuild': rebuild}).model)
-    )
+@pytest.mark.parametrize(('rebuild', 'tone'), [(False, False), (True, False), (False, True)])
+def test_each_loss_and_its_gradient_follow_the_plain_loops(name, rebuild, tone, tmp_path):
+    options = {**STAGES, 'model.rebuild': rebuild, 'model.tone': tone}
+    model = tiny.perturb(tiny.build(tiny.config(tmp_path, 'nun', options=options).model))
     data = tiny.batch(3)
     observed = torch.stack(data['inputs']).flip(1) / 255
     truth = torch.stack([sample.gt_sem_seg.data for sample in data['data_samples']]).float()
