@@ -40,16 +40,6 @@ def test_the_tokens_are_timms_own_at_another_size(name, tmp_path):
     torch.testing.assert_close(backbone.token_maps(images), torch.cat(expected, 1), atol=1e-4, rtol=0)
 
 
-def test_a_shallower_vit_gives_the_tokens_of_timms_first_blocks(tmp_path):
-    source, weights = saved(VIT, tmp_path)
-    backbone, images = VitPyramid(VIT, weights, depth=4).eval(), torch.randn(1, 3, 160, 160)
-    backbone.init_weights()
-    expected = source.forward_intermediates(images, [0, 1, 2, 3], norm=True, intermediates_only=True)
-    torch.testing.assert_close(backbone.token_maps(images), torch.cat(expected, 1), atol=1e-4, rtol=0)
-    with pytest.raises(MmcosError, match='depth is 7, but test_vit has 6 blocks'):
-        VitPyramid(VIT, None, depth=7)
-
-
 @pytest.mark.parametrize('kind', ['nun', 'drrnet', 'plain'])
 @pytest.mark.parametrize('size', [(64, 64), (67, 45), (33, 98)])
 def test_every_model_takes_a_vit_at_any_size(kind, size, tmp_path):

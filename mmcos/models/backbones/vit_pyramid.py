@@ -23,29 +23,17 @@ class VitPyramid(TokenPyramid):
         tuning: 'adapters' trains low-rank terms beside the frozen ViT, 'frozen' trains none of it, and
             'full' trains all of it.
         rank: of the adapters.
-        depth: keep only this many of the first blocks, which are enough for texture. None keeps all.
     """
 
     channels = CHANNELS
     strides = (4, 8, 16, 32)
 
     def __init__(
-        self,
-        model_name: str,
-        weights: str | None = 'hub',
-        tuning: str = 'adapters',
-        rank: int = 8,
-        depth: int | None = None,
+        self, model_name: str, weights: str | None = 'hub', tuning: str = 'adapters', rank: int = 8
     ) -> None:
         if tuning not in _TUNINGS or rank < 1:
             raise MmcosError(f'model.backbone.tuning must be one of {_TUNINGS}, and its rank at least 1.')
-        vit = _plain_vit(model_name)
-        if depth is not None and not 1 <= depth <= len(vit.blocks):
-            raise MmcosError(
-                f'model.backbone.depth is {depth}, but {model_name} has {len(vit.blocks)} blocks.'
-            )
-        vit.blocks = vit.blocks[:depth]
-        super().__init__(vit)
+        super().__init__(_plain_vit(model_name))
         self.model_name, self.weights = model_name, weights
         self.renormalise = Renormalise(self.vit)
         self.vit.requires_grad_(tuning == 'full')
@@ -54,7 +42,7 @@ class VitPyramid(TokenPyramid):
 
     def init_weights(self) -> None:
         if self.weights is not None:
-            # It lacks the adapters, and has any blocks past `depth`.
+            # Only the adapters are not in it.
             self.vit.load_state_dict(
                 published_weights(self.model_name, self.weights, _HEADLESS), strict=False
             )
