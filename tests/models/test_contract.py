@@ -12,8 +12,11 @@ from mmcos.nn.fast import FastPath
 from tests import tiny
 
 
-@pytest.fixture(params=['nun', 'drrnet', 'plain', 'drrnet head in a stock segmentor'])
+@pytest.fixture(params=['nun', 'drrnet', 'plain', 'drrnet head in a stock segmentor', 'nun with our steps'])
 def model_config(request, tmp_path):
+    if request.param == 'nun with our steps':
+        options = {'model.tone': True, 'model.decode_head.subpixel': True}
+        return tiny.config(tmp_path, 'nun', options=options).model
     if ' ' in request.param:
         options = {'model.type': 'EncoderDecoder', 'model.decode_head.in_channels': [4, 8, 16, 32]}
         return tiny.config(tmp_path, 'drrnet', options=options).model

@@ -30,25 +30,24 @@ class Tone(nn.Module):
 
     def forward(self, blocks: Tensor, features: Tensor) -> Tensor:
         """blocks: (B,48,h,w), a packed RGB image. features: (B,C,h',w'), the backbone's coarsest."""
-        with torch.autocast(blocks.device.type, enabled=False):
-            image, small = by_colour(blocks), thumbnail(blocks)
-            mean = small.mean((2, 3), keepdim=True)
-            shading = resize(_cell_means(small), small.shape[-2:]) - mean
-            grain = (image - small[:, :, None]).abs().mean(2)
-            spreads = [part.abs().mean((2, 3)) + 2e-3 for part in (shading, small - mean - shading, grain)]
-            # Each is scaled to about 1.
-            statistics = torch.cat([8 * mean.flatten(1) - 2, *(spread.log() + 3.5 for spread in spreads)], 1)
-            choices = self.choose(
-                self.from_scene(features.float().mean((2, 3))) + self.from_statistics(statistics)
-            )
-            brightness, cast, contrast, unshading, share = choices[..., None, None, None].split(
-                (3, 1, 3, 1, 1), 1
-            )
-            mean, shading = mean[:, :, None], shading[:, :, None]
-            level = _BRIGHTNESS + 0.2 * brightness + (1 + cast) * (mean - mean.mean(1, keepdim=True))
-            gain = _CONTRAST / spreads[1].mean(1)[:, None, None, None, None] * (0.3 * contrast).exp()
-            toned = level + gain * (image - mean - (0.5 + unshading) * shading)
-            return (image + (1 + 4 * share).sigmoid() * (toned - image)).flatten(1, 2)
+        image, small = by_colour(blocks), thumbnail(blocks)
+        mean = small.mean((2, 3), keepdim=True)
+        shading = resize(_cell_means(small), small.shape[-2:]) - mean
+        grain = (image - small[:, :, None]).abs().mean(2)
+        spreads = [part.abs().mean((2, 3)) + 2e-3 for part in (shading, small - mean - shading, grain)]
+        # Each is scaled to about 1.
+        statistics = torch.cat([8 * mean.flatten(1) - 2, *(spread.log() + 3.5 for spread in spreads)], 1)
+        choices = self.choose(
+            self.from_scene(features.float().mean((2, 3))) + self.from_statistics(statistics)
+        )
+        brightness, cast, contrast, unshading, share = choices.float()[..., None, None, None].split(
+            (3, 1, 3, 1, 1), 1
+        )
+        mean, shading = mean[:, :, None], shading[:, :, None]
+        level = _BRIGHTNESS + 0.2 * brightness + (1 + cast) * (mean - mean.mean(1, keepdim=True))
+        gain = _CONTRAST / spreads[1].mean(1)[:, None, None, None, None] * (0.3 * contrast).exp()
+        toned = level + gain * (image - mean - (0.5 + unshading) * shading)
+        return (image + (1 + 4 * share).sigmoid() * (toned - image)).flatten(1, 2)
 
 
 def _cell_means(small: Tensor) -> Tensor:
