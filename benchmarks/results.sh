@@ -25,3 +25,19 @@ run "$data/tiles" tiles
 run "$data/cracks" cracks
 score "$out/cracks/model.pth" "$out/data/mosaic" mosaic
 run "$data/polyp" nun-r18 nun_r18_polyp-quick
+
+camo=$data/cod/TestDataset/CAMO
+score camouflage-degraded "$camo" degraded
+score camouflage-degraded "$camo" degraded-clean --degradation none
+short() {  # NAME SEED CONFIG [SETTING ...]
+    mmcos train "$3" --data-root "$data/cod" --size 224 --seed "$2" --work-dir "$out/$1-$2" --resume \
+        --cfg-options train_cfg.max_iters=400 train_cfg.val_interval=400 train_dataloader.batch_size=8 \
+        train_dataloader.num_workers=0 "${@:4}"
+}
+for seed in 0 1; do
+    short plain $seed baseline_dinov2-s_cod-combined model.clean_teacher=False
+    short teacher $seed baseline_dinov2-s_cod-combined
+    short nun $seed nun_dinov2-s_cod-combined
+    mmcos robustness plain="$out/plain-$seed/model.pth" teacher="$out/teacher-$seed/model.pth" \
+        NUN="$out/nun-$seed/model.pth" --data-root "$camo" --degradations combined --out "$out/robustness-$seed"
+done

@@ -4,8 +4,19 @@ Collections:
       Title: 'Nested Unfolding Network for Real-World Concealed Object Segmentation'
       URL: https://arxiv.org/abs/2511.18164
     README: configs/nun/README.md
-# No weights are published for this model, which trains on a CPU in minutes.
 Models:
+  # Built in: `mmcos predict` and `mmcos.load` take its name.
+  - Name: camouflage-degraded
+    In Collection: NUN
+    Config: configs/nun/nun_dinov2-b_cod-combined.py
+    Metadata:
+      Training Data: CAMO and a sample of COD10K
+      Architecture: [DINOv2-B, NUN]
+    Results:
+      - Task: Camouflaged Object Segmentation
+        Dataset: CAMO (darkened, hazed and blurred)
+        Metrics: {S-measure: 0.811, MAE: 0.092}
+  # No weights are published for this model, which trains on a CPU in minutes.
   - Name: nun_r18_polyp-quick
     In Collection: NUN
     Config: configs/nun/nun_r18_polyp-quick.py

@@ -1,3 +1,4 @@
+# The recipe of the built-in model `camouflage-degraded`.
 _base_ = './nun_dinov2-s_cod-combined.py'
 from mmcos.settings import set_data
 

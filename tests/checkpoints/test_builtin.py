@@ -2,6 +2,7 @@ import hashlib
 import json
 import shutil
 
+import cv2
 import huggingface_hub
 import numpy as np
 import pytest
@@ -15,6 +16,9 @@ from mmcos.checkpoints.format import read_checkpoint
 from mmcos.checkpoints.stored import stored_config
 from mmcos.cli import main
 from mmcos.errors import MmcosError
+from mmcos.imaging.degradations import degrade, rng_for
+from mmcos.imaging.reading import read_image
+from mmcos.imaging.writing import write_image
 from tests import tiny
 
 SHIPPED = builtin.builtin_models()
@@ -97,7 +101,9 @@ def test_offline_one_line_says_how_to_supply_the_backbone(small, monkeypatch):
 def test_models_lists_each_with_its_scores_and_terms(capsys):
     assert main(['models']) == 0
     listed = capsys.readouterr().out
-    assert {'camouflage', 'polyp'} <= set(SHIPPED) and all(f'# {name}\n' in listed for name in SHIPPED)
+    assert {'camouflage', 'camouflage-degraded', 'polyp'} <= set(SHIPPED) and all(
+        f'# {name}\n' in listed for name in SHIPPED
+    )
     assert listed.count('non-commercial') == len(SHIPPED)
 
 
@@ -115,6 +121,7 @@ def test_a_card_names_a_recipe_of_the_same_model(name):
     ('name', 'folder'),
     [
         ('camouflage', 'cod/TestDataset/CAMO'),
+        ('camouflage-degraded', 'cod/TestDataset/CAMO'),
         ('polyp', 'polyp/TestDataset/Kvasir'),
     ],
 )
@@ -127,3 +134,23 @@ def test_a_built_in_model_segments_real_photos(name, folder, real_data):
         mask, truth = predictor(pair.image).mask, read_truth(pair)
         overlaps.append((mask & truth).sum() / (mask | truth).sum())
     assert np.median(overlaps) > 0.7
+
+
+@pytest.mark.slow
+def test_the_degraded_model_restores_a_dark_photo_and_leaves_a_clean_one(real_data, tmp_path):
+    photos = sorted((real_data / 'cod/TestDataset/CAMO/Imgs').iterdir())[:5]
+    cleans = [cv2.resize(read_image(path), (384, 384), interpolation=cv2.INTER_AREA) for path in photos]
+    for index, clean in enumerate(cleans):
+        write_image(tmp_path / f'in/clean{index}.png', clean)
+        write_image(
+            tmp_path / f'in/dark{index}.png', degrade(clean, 'low-light', 'medium', rng_for('', index))
+        )
+    options = ['--out', str(tmp_path / 'out'), '--overlay', '--restored']
+    assert main(['predict', 'camouflage-degraded', str(tmp_path / 'in'), *options]) == 0
+
+    def decibels(pattern):
+        images = (read_image(tmp_path / pattern.format(index)) for index in range(len(cleans)))
+        return np.median(list(map(cv2.PSNR, images, cleans)))
+
+    assert decibels('out/clean{}_restored.png') > 35
+    assert decibels('out/dark{}_restored.png') > decibels('in/dark{}.png') + 5
