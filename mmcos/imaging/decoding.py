@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,6 +33,8 @@ UNREADABLE_SUFFIXES = (
 MAX_PIXELS = 250_000_000
 
 _PILLOW_FORMATS = ('JPEG', 'PNG', 'BMP', 'GIF', 'PPM', 'WEBP', 'AVIF', 'HEIF')
+# The further pictures of a JPEG or HEIC file are previews and depth maps.
+_ANIMATED_FORMATS = ('PNG', 'GIF', 'WEBP', 'AVIF')
 
 # The plugin turns a photo upright itself, and resets its EXIF orientation to match.
 pillow_heif.register_heif_opener()
@@ -46,6 +48,8 @@ warnings.filterwarnings('ignore', category=Image.DecompressionBombWarning)
 class Header:
     stored_size: tuple[int, int]
     orientation: int  # as in EXIF: 1 is upright, and 5 to 8 swap the axes
+    pages: int = 1  # more in a TIFF stack or an animation
+    deep: bool = False  # whether a sample takes 16 bits
 
     @property
     def size(self) -> tuple[int, int]:
@@ -59,6 +63,8 @@ class Decoded:
     pixels: np.ndarray  # as stored: HxW, or HxWxC for grey and alpha, RGB or RGBA
     orientation: int = 1
     palette: np.ndarray | None = None  # uint8 Nx3 or Nx4, where `pixels` holds indices
+    bits: int | None = None  # how many of 16 bits the values span, where the file says so
+    has_opacity: bool = True  # false where a TIFF's second or fourth band is something else, such as infrared
 
 
 def read_header(path: Path) -> Header:
@@ -67,21 +73,41 @@ def read_header(path: Path) -> Header:
 
 
 def decode(path: Path, at_least: tuple[int, int] | None = None) -> Decoded:
-    """The first picture in a file. A JPEG may be reduced, to no less than `at_least` once upright."""
+    """The one picture in a file. A JPEG may be reduced, to no less than `at_least` once upright."""
     with _opened(path) as (source, header):
-        if not isinstance(source, Image.Image):
-            from mmcos.imaging.tiff import tiff_pixels
-
-            pixels, palette = tiff_pixels(source)
-            return Decoded(pixels, header.orientation, palette)
-        if at_least is not None:
+        if header.pages > 1:
+            raise MmcosError(f'{path} is a stack of {header.pages:,} pages; save each as a file of its own')
+        if at_least is not None and isinstance(source, Image.Image):
             source.draft(None, at_least if header.orientation > 4 else at_least[::-1])
-        if source.format == 'PNG' and source.tile[0][3] in ('LA;16B', 'RGB;16B', 'RGBA;16B'):  # type: ignore[attr-defined]
-            # Pillow keeps only the high byte of these, which empties a 0/1 mask.
-            import imagecodecs
+        return _page(path, source, header, 0)
 
-            return Decoded(imagecodecs.png_decode(path.read_bytes()), header.orientation)
-        return from_pillow(source)
+
+def decode_pages(path: Path, step: int = 1) -> Iterator[Decoded]:
+    """The pages of a stack or the frames of an animation, one at a time. A plain picture has one."""
+    with _opened(path) as (source, header):
+        for number in range(0, header.pages, step):
+            yield _page(path, source, header, number)
+
+
+def _page(path: Path, source: 'Image.Image | list[TiffPage]', header: Header, number: int) -> Decoded:
+    if not isinstance(source, Image.Image):
+        from mmcos.imaging import tiff
+
+        page = source[number]
+        pixels, palette = tiff.pixels_of(page)
+        return Decoded(pixels, header.orientation, palette, tiff.stated_bits(page), tiff.has_opacity(page))
+    if header.pages > 1:
+        source.seek(number)
+    elif header.deep and source.format == 'PNG':
+        import imagecodecs  # Pillow keeps only the high byte of colours, which empties a 0/1 mask
+
+        data = path.read_bytes()
+        # A PNG that gives its significant bits has its values stretched over all 16.
+        stretched = b'sBIT' in data[: data.find(b'IDAT')]
+        return Decoded(imagecodecs.png_decode(data), header.orientation, bits=16 if stretched else None)
+    # Pillow stretches a PGM from the white that its header gives, unless that is the type's own.
+    stretched = source.format == 'PPM' and source.tile[0][0] != 'raw'  # type: ignore[attr-defined]
+    return replace(from_pillow(source), bits=16 if stretched else None)
 
 
 def from_pillow(image: Image.Image) -> Decoded:
@@ -105,8 +131,8 @@ def from_pillow(image: Image.Image) -> Decoded:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple['Image.Image | TiffPage', Header]]:
-    """A Pillow image or a TIFF page within the pixel limit. Any failure in the block names the file."""
+def _opened(path: Path) -> Iterator[tuple['Image.Image | list[TiffPage]', Header]]:
+    """A Pillow image or a TIFF's pages, within the pixel limit. Any failure in the block names the file."""
     suffix = path.suffix.lower()
     too_large = f'{path} is over the limit of {MAX_PIXELS // 10**6} megapixels; reduce or tile it'
     if suffix not in IMAGE_SUFFIXES:
@@ -115,20 +141,24 @@ def _opened(path: Path) -> Iterator[tuple['Image.Image | TiffPage', Header]]:
         if suffix in TIFF_SUFFIXES:
             import tifffile  # slow to import, and most sets have no TIFF
 
+            from mmcos.imaging.tiff import pages_of
+
             with tifffile.TiffFile(path) as file:
-                page = file.pages.first
-                orientation = valid_orientation(page.tags.valueof(ORIENTATION_TAG))
-                if page.imagelength * page.imagewidth > MAX_PIXELS:
+                pages = pages_of(file)
+                if any(page.imagelength * page.imagewidth > MAX_PIXELS for page in pages):
                     raise MmcosError(too_large)
-                if max(map(sum, zip(page.dataoffsets, page.databytecounts))) > file.filehandle.size:
-                    raise ValueError('it is cut off')
-                yield page, Header((page.imagelength, page.imagewidth), orientation)
+                first = pages[0]
+                size, deep = (first.imagelength, first.imagewidth), 8 < first.bitspersample <= 16
+                orientation = valid_orientation(first.tags.valueof(ORIENTATION_TAG))
+                yield pages, Header(size, orientation, len(pages), deep)
         else:
             with Image.open(path, formats=_PILLOW_FORMATS) as image:
                 if image.height * image.width > MAX_PIXELS:
                     raise MmcosError(too_large)
                 exif = png_exif(path) if image.format == 'PNG' else image.info.get('exif')
-                yield image, Header((image.height, image.width), exif_orientation(exif))
+                frames = getattr(image, 'n_frames', 1) if image.format in _ANIMATED_FORMATS else 1
+                deep = image.mode == 'I' or (image.format == 'PNG' and ';16' in str(image.tile[0][3]))
+                yield image, Header((image.height, image.width), exif_orientation(exif), frames, deep)
     except MmcosError:
         raise
     except Image.DecompressionBombError:

@@ -1,12 +1,44 @@
-"""What the samples of a TIFF page mean. tifffile hands them over as they are stored."""
+"""What the pages of a TIFF and their samples mean. tifffile hands them over as they are stored."""
+
+import re
 
 import numpy as np
 from PIL import Image
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+
+_WHITES = {2**bits - 1: bits for bits in range(8, 16)}
 
 
-def tiff_pixels(page: TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
-    """Grey or RGB, with any alpha, over the whole range of the type. Or indices, and their palette."""
+def pages_of(file: TiffFile) -> list[TiffPage]:
+    """The pictures, without the thumbnails, pyramid levels and stencils that are stored among them."""
+    pages = [page.aspage() for page in file.pages] or [file.pages.first]
+    pages = [page for page in pages if not (page.is_reduced or page.is_mask)] or pages[:1]
+    # Not every program marks its previews.
+    pages = [page for page in pages if 2 * page.imagewidth > pages[0].imagewidth + 1 or page is pages[0]]
+    if (file.imagej_metadata or {}).get('images', 1) > len(pages):
+        raise ValueError('it lists only some of its pages; save the stack as a sequence of images')
+    if any(
+        max(map(sum, zip(page.dataoffsets, page.databytecounts))) > file.filehandle.size for page in pages
+    ):
+        raise ValueError('it is cut off')
+    return pages
+
+
+def stated_bits(page: TiffPage) -> int | None:
+    """How many bits the values of `pixels_of` span. Programs write 16 whatever the camera gave."""
+    if 8 < page.bitspersample < 16:
+        return 16  # they are stretched
+    ome = re.search(r'SignificantBits="(\d\d?)"', page.parent.pages.first.description)
+    white = 2 ** int(ome[1]) - 1 if ome else np.max(page.tags.valueof('MaxSampleValue', 0))
+    return _WHITES.get(int(white))
+
+
+def has_opacity(page: TiffPage) -> bool:
+    return any(kind in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA) for kind in page.extrasamples[-1:])
+
+
+def pixels_of(page: TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
+    """Grey or RGB, with any further band, over the whole range of the type. Or indices, and their palette."""
     bits, colours = page.bitspersample, _colours(page)
     if page.samplesperpixel > 4 or page.imagedepth > 1:
         raise ValueError(f'its shape is {page.shape}; save it as grey or RGB')

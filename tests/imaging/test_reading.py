@@ -13,8 +13,9 @@ from PIL import Image, ImageOps
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
 from mmcos.imaging.decoding import read_header
+from mmcos.imaging.masks import read_mask
 from mmcos.imaging.overlay import cut_out
-from mmcos.imaging.reading import read_alpha, read_image, read_map, to_rgb
+from mmcos.imaging.reading import find_bits, read_alpha, read_image, read_map, read_pages, to_rgb
 from mmcos.imaging.writing import write_image, write_photo
 
 
@@ -148,6 +149,110 @@ def test_a_16_bit_photo_is_scaled_by_the_bits_that_it_uses(tmp_path, photo, bits
     deep = (photo / 255 * (2**bits - 1)).round().astype(np.uint16)
     cv2.imwrite(str(tmp_path / 'a.png'), deep[..., ::-1])
     assert error(read_image(tmp_path / 'a.png'), photo) == error(to_rgb(deep), photo) == 0
+
+
+def frames(tmp_path, *levels):
+    """16-bit PNG files, each of one level and the next."""
+    paths = [tmp_path / f'{number}.png' for number in range(len(levels))]
+    for path, level in zip(paths, levels):
+        cv2.imwrite(str(path), np.resize([level, level + 1], (40, 40)).astype(np.uint16))
+    return paths
+
+
+def test_a_set_has_one_depth(tmp_path, photo):
+    dark, _ = paths = frames(tmp_path, 800, 3000)
+    cv2.imwrite(str(tmp_path / 'black.png'), np.zeros((40, 40), np.uint16))
+    cv2.imwrite(str(tmp_path / 'widened.png'), photo.astype(np.uint16) * 257)
+    (tmp_path / 'broken.png').touch()
+    assert find_bits(tmp_path.iterdir()) == find_bits(paths) == 12 and find_bits([dark]) == 10
+    assert read_image(dark, bits=12).max() == round(801 / 4095 * 255)
+    assert error(read_image(tmp_path / 'widened.png', bits=12), photo[..., ::-1]) == 0
+
+
+def test_one_bright_pixel_does_not_decide_the_depth(tmp_path, photo):
+    deep = photo.astype(np.uint16) * 3 + 200
+    deep[0, 0] = 60_000
+    cv2.imwrite(str(tmp_path / 'a.png'), deep[..., ::-1])
+    assert find_bits([tmp_path / 'a.png']) == 10
+    expected = (deep / 1023 * 255).round().clip(0, 255)
+    assert error(read_image(tmp_path / 'a.png', bits=10), expected) == error(to_rgb(deep), expected) == 0
+
+
+def test_a_picture_far_beyond_the_given_depth_is_named_and_not_whitened(tmp_path, capsys):
+    (path,) = frames(tmp_path, 30_000)
+    assert read_image(path, bits=12).max() == round(30_001 / 65_535 * 255)
+    assert '0.png is too bright to have 12 bits' in capsys.readouterr().err
+
+
+def test_8_bit_sets_are_not_decoded_for_their_depth(tmp_path, photo, monkeypatch):
+    for name in ('a.png', 'a.tif', 'a.jpg'):
+        Image.fromarray(photo).save(tmp_path / name)
+    monkeypatch.setattr('mmcos.imaging.reading.decode_pages', None)
+    assert find_bits(tmp_path.iterdir()) is None
+
+
+def png_of_12_significant_bits(path, values):
+    data = cv2.imencode('.png', values << 4)[1].tobytes()
+    path.write_bytes(data[:33] + chunk(b'sBIT', bytes([12])) + data[33:])
+
+
+TAGGED_12_BIT = {
+    'packed.tif': tiff(photometric='minisblack', bitspersample=12),
+    'white.tif': tiff(photometric='minisblack', extratags=[(281, 'H', 1, 4095)]),
+    'a.ome.tif': tiff(photometric='minisblack', metadata={'SignificantBits': 12}),
+    'significant.png': png_of_12_significant_bits,
+    'white.pgm': lambda path, values: path.write_bytes(b'P5 64 48 4095\n' + values.astype('>u2').tobytes()),
+}
+
+
+@pytest.mark.parametrize('name', TAGGED_12_BIT)
+@pytest.mark.parametrize('bits', [None, 10])
+def test_a_depth_in_the_files_tags_prevails(tmp_path, photo, name, bits):
+    dark = photo[..., 0].astype(np.uint16) * 2
+    TAGGED_12_BIT[name](tmp_path / name, dark)
+    assert error(read_image(tmp_path / name, bits=bits)[..., 0], dark / 4095 * 255) < 0.6
+
+
+@pytest.mark.parametrize(
+    'kind, band, opacity',
+    [
+        ('unspecified', np.uint8(40), None),
+        ('unassalpha', np.uint8(40), 40),
+        ('unassalpha', np.uint16(255), None),
+    ],
+)
+def test_a_fourth_band_is_opacity_only_if_the_tags_say_so(tmp_path, photo, kind, band, opacity):
+    path = tmp_path / 'a.tif'
+    tifffile.imwrite(
+        path, np.dstack([photo, np.full((48, 64), band)]), photometric='rgb', extrasamples=[kind]
+    )
+    assert np.all(read_alpha(path) == opacity) and error(read_image(path), photo) == 0
+
+
+@pytest.mark.parametrize('name', ['a.tif', 'a.gif', 'a.png'])
+def test_a_stack_gives_every_page_and_never_stands_for_its_first(tmp_path, photo, name):
+    pages = [photo[..., channel] for channel in range(3)]
+    first, *rest = map(Image.fromarray, pages)
+    first.save(tmp_path / name, save_all=True, append_images=rest)
+    assert read_header(tmp_path / name).pages == 3
+    assert np.array_equal([page[..., 0] for page in read_pages(tmp_path / name)], pages)
+    for read in (read_image, read_map, read_mask):
+        with pytest.raises(MmcosError, match=f'{name} is a stack of 3 pages'):
+            read(tmp_path / name)
+
+
+def test_the_pages_of_a_stack_share_their_depth(tmp_path):
+    stack = np.array([200, 4095], np.uint16)[:, None, None].repeat(8, 1).repeat(8, 2)
+    tifffile.imwrite(tmp_path / 'a.tif', stack, imagej=True)
+    assert [page.max() for page in read_pages(tmp_path / 'a.tif')] == [12, 255]
+
+
+@pytest.mark.parametrize('marked', [0, 1])
+def test_a_preview_is_no_page(tmp_path, photo, marked):
+    with tifffile.TiffWriter(tmp_path / 'a.tif') as file:
+        file.write(photo)
+        file.write(photo[::2, ::2], subfiletype=marked)
+    assert error(read_image(tmp_path / 'a.tif'), photo) == 0
 
 
 def test_faint_maps_and_dark_widened_photos_are_not_brightened(tmp_path, photo):
