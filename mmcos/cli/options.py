@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mmcos
-from mmcos.apis.own_modules import import_modules
 from mmcos.errors import MmcosError, config_errors
+from mmcos.runs import import_modules
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -30,6 +30,9 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     speed.add_argument('--no-fast', dest='fast', action='store_const', const=False, help='plain fp32')
     speed.add_argument(
         '--compile', dest='fast', action='store_const', const='compile', help='compile, for a long job'
+    )
+    speed.add_argument(
+        '--no-compile', dest='fast', action='store_const', const='no-compile', help='never compile'
     )
     add_imports(parser)
 
