@@ -1,84 +1,20 @@
-"""The data settings that a config repeats in every loader and pipeline: changing them, and reading them back."""
+"""What a config file, or a program, calls to change the data settings that every loader and pipeline repeats."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from mmcos.errors import MmcosError
+from mmcos.runs import RunSpec, change_steps, configure, drop_steps, typed_parts
 
 if TYPE_CHECKING:
     from mmengine.config import Config, ConfigDict
 
-_DATASET_SETTINGS = ('task', 'data_root', 'val_fraction', 'val_at_least')
+__all__ = ['change_steps', 'drop_steps', 'set_data']
 _SIZED = ('ResizeInput', 'RandomTile', 'TileInput')
-# What prepares a whole photo for training, and has no place before a tile is cut from it.
-_WHOLE_PHOTO_STEPS = ('RandomTrim', 'RandomEmptyCrop', 'RandomWarp')
 
 
 def set_data(config: 'Config | ConfigDict', **settings: object) -> None:
-    """Change a config, or a config file's `_base_`, in place.
-
-    Settings: `task`, `data_root`, `val_fraction`, `val_at_least`, `size` (a side, or height and width),
-    `tile` (whether `size` is a window on the photo, at its own scale), `degradation` and `level`.
-    """
-    for name, value in settings.items():
-        parts = list(typed_parts(config))
-        if name in _DATASET_SETTINGS:
-            targets = [(part, name) for part in parts if part['type'] == 'ConcealedDataset']
-            if name == 'data_root':
-                targets = targets or [(part, name) for part in parts if name in part]
-        elif name == 'size':
-            value = tuple(value) if isinstance(value, Sequence) else (value, value)
-            targets = [(part, name) for part in parts if part['type'] in _SIZED]
-            targets += [
-                (part, 'at_least') for part in parts if part['type'] == 'LoadImage' and 'at_least' in part
-            ]
-        elif name == 'tile':
-            value = 'TileInput' if value else 'ResizeInput'
-            targets = [(part, 'type') for part in parts if part['type'] in _SIZED]
-        elif name in ('degradation', 'level'):
-            targets = [
-                (part, 'level' if name == 'level' else 'preset')
-                for part in parts
-                if part['type'] == 'Degrade'
-            ]
-        else:
-            raise MmcosError(
-                f'Unknown data setting {name!r}; use size, tile, degradation, level or {_DATASET_SETTINGS}.'
-            )
-        if not targets:
-            raise MmcosError(f'The config has no dataset or transform that takes the setting {name!r}.')
-        for part, key in targets:
-            part[key] = value
-        if name == 'tile' and value == 'TileInput':
-            _load_for_tiles(config)
-
-
-def _load_for_tiles(config: 'Config | ConfigDict') -> None:
-    for name in ('val_dataloader', 'test_dataloader'):
-        if config.get(name):
-            config[name]['batch_size'] = 1  # of whole photos
-    for dataset in typed_parts(config.get('train_dataloader')):
-        if dataset['type'] == 'ConcealedDataset':
-            dataset.setdefault('redraw_empty', 0.5)
-            dataset['pipeline'] = [
-                step for step in dataset['pipeline'] if step['type'] not in _WHOLE_PHOTO_STEPS
-            ]
-            for step in dataset['pipeline']:
-                step.pop('at_least', None)
-                step['type'] = 'RandomTile' if step['type'] == 'TileInput' else step['type']
-            if 'train_pipeline' in config:
-                config['train_pipeline'] = dataset['pipeline']
-
-
-def typed_parts(config: object) -> Iterator['ConfigDict']:
-    """Every dict with a `type`, at any depth."""
-    if hasattr(config, 'items'):
-        if isinstance(config, Mapping) and 'type' in config:
-            yield config
-        config = [value for _, value in config.items()]
-    if isinstance(config, list | tuple):
-        for value in config:
-            yield from typed_parts(value)
+    """Change a config, or a config file's `_base_`, in place. The settings are the fields of `RunSpec`."""
+    configure(config, RunSpec.from_settings(settings))
 
 
 class Inputs(NamedTuple):

@@ -45,6 +45,7 @@ def write_config(folder, kind, data_root='none', **overrides):
     lines = [
         f'_base_ = {str(REPO / "configs/baselines/baseline_r18_polyp-quick.py")!r}',
         'from mmcos.settings import set_data',
+        'del _base_.when_degraded',
         f"set_data(_base_, task='custom', data_root={str(data_root)!r}, size={SIZE})",
         "set_data(_base_, degradation='haze', val_fraction=0.2)",
         *(f'{key} = {value!r}' for key, value in settings.items()),

@@ -10,5 +10,6 @@ model = dict(
         _delete_=True, type='VitPyramid', model_name='vit_small_patch14_dinov2.lvd142m', weights='hub'
     )
 )
+when_degraded = dict(model=dict(clean_teacher=True), degrade=dict(level=['light', 'medium', 'heavy']))
 default_hooks = dict(logger=dict(log_metric_by_epoch=False), checkpoint=dict(interval=100))
 log_processor = dict(by_epoch=False)

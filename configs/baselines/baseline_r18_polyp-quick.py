@@ -9,6 +9,7 @@ from mmcos.settings import set_data
 
 set_data(_base_, task='polyp', data_root='data/polyp', size=128)
 model = dict(backbone=dict(model_name='resnet18.a1_in1k'))
+when_degraded = dict(model=dict(clean_teacher=True), degrade=dict(clean_share=0.2))
 train_dataloader = dict(num_workers=0)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)

@@ -1,4 +1,4 @@
-# The recipe of the built-in model `camouflage`.
+# The network and size of the built-in model `camouflage`.
 _base_ = './drrnet_dinov2-s_cod.py'
 from mmcos.settings import set_data
 

@@ -1,4 +1,4 @@
-# The recipe of the built-in model `camouflage-degraded`.
+# The network and size of the built-in model `camouflage-degraded`, with a tone step added.
 _base_ = './nun_dinov2-s_cod-combined.py'
 from mmcos.settings import set_data
 

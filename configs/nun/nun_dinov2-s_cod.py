@@ -7,3 +7,4 @@ model = dict(
     loss_restoration=dict(distance='l1', loss_weight=5.0),
     loss_consistency=None,
 )
+when_degraded = dict(model=dict(tone=True))

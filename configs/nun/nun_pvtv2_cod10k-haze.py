@@ -2,4 +2,3 @@ _base_ = './nun_pvtv2_cod10k.py'
 from mmcos.settings import set_data
 
 set_data(_base_, degradation='haze')
-model = dict(rebuild=False)

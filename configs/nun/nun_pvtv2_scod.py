@@ -1,6 +1,6 @@
 # Scribbles. Unlabelled pixels are ignored, and scribbles cannot score a validation slice.
 _base_ = './nun_pvtv2_cod10k.py'
-from mmcos.settings import set_data
+from mmcos.settings import change_steps, set_data
 
 set_data(_base_, task='scribble', data_root='data/scod', val_fraction=0)
-_base_.train_dataloader.dataset.pipeline[5].seg_pad_val = 255
+change_steps(_base_, 'RandomRotate', seg_pad_val=255)

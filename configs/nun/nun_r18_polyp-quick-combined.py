@@ -1,8 +1,4 @@
-_base_ = '../baselines/baseline_r18_polyp-quick-combined.py'
-model = dict(
-    type='NUN',
-    encode_stages=(1, 4),
-    vss_width=32,
-    prompt_every='stage',
-    loss_consistency=dict(type='ConsistencyLoss', stages='sampled'),
-)
+_base_ = './nun_r18_polyp-quick.py'
+from mmcos.settings import set_data
+
+set_data(_base_, degradation='combined')

@@ -5,6 +5,16 @@ from mmcos.runs.parts import find_modules_in, import_modules, import_own_parts, 
 from mmcos.runs.spec import DATASET, RunSpec, input_steps
 
 __all__ = [
-    *('DATASET', 'RunSpec', 'change_steps', 'configure', 'drop_steps', 'find_modules_in', 'import_modules'),
-    *('import_own_parts', 'input_steps', 'is_a', 'parts_of', 'typed_parts'),
+    'DATASET',
+    'RunSpec',
+    'change_steps',
+    'configure',
+    'drop_steps',
+    'find_modules_in',
+    'import_modules',
+    'import_own_parts',
+    'input_steps',
+    'is_a',
+    'parts_of',
+    'typed_parts',
 ]
