@@ -10,7 +10,7 @@ from mmcos.errors import name_some
 from mmcos.folders.checking import Measured, check_set, notices, unused_notices
 from mmcos.folders.content import spread
 from mmcos.folders.copies import copy_groups, fingerprints
-from mmcos.folders.layouts import NoDataError, find_sets, is_undivided, remembering
+from mmcos.folders.layouts import DataFolder, NoDataError
 from mmcos.folders.outputs import Results
 from mmcos.folders.pairing import Pairing, read_truth
 from mmcos.imaging.contact_sheet import arrange, draw_tile
@@ -31,8 +31,7 @@ class Report:
 def check_data(root: str | Path, task: str = 'custom', sheet: str | Path | None = None) -> Report:
     """Check every pair that training or testing would use. With `sheet`, draw a sample of them there."""
     report = Report()
-    with remembering():
-        splits = _find_splits(Path(root), task, report)
+    splits = _find_splits(DataFolder(root, task), report)
     results = None if sheet is None else _guard(Path(sheet), splits)
     split_of: dict[Path, str] = {}
     tiles = []
@@ -58,20 +57,20 @@ def check_data(root: str | Path, task: str = 'custom', sheet: str | Path | None 
     return report
 
 
-def _find_splits(root: Path, task: str, report: Report) -> dict[str, dict[str, Pairing]]:
+def _find_splits(data: DataFolder, report: Report) -> dict[str, dict[str, Pairing]]:
     splits, absent = {}, []
-    undivided = is_undivided(root, task) and task != 'scribble'
+    undivided = data.is_undivided() and not data.has_scribbles('train')
     for split in ('train',) if undivided else ('train', 'val', 'test'):
         try:
-            if sets := find_sets(root, task, split):
+            if sets := data.pairings(split):
                 splits['undivided' if undivided else split] = sets
-                report.notices += notices(root, task, split, sets)
+                report.notices += notices(data.root, data.task, split, sets)
         except NoDataError as error:
             absent.append(error)
             report.notices.append(f'There is no {split} data.')
     if not splits:
-        raise absent[-1] if task == 'defect' else absent[0]
-    report.notices += unused_notices(root, task)
+        raise absent[-1] if data.task == 'defect' else absent[0]
+    report.notices += unused_notices(data)
     return splits
 
 

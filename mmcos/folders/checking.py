@@ -12,9 +12,8 @@ import numpy as np
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.benchmarks import TASKS
 from mmcos.folders.content import spread
-from mmcos.folders.layouts import find_sets, remembering, unused_pictures
+from mmcos.folders.layouts import DataFolder
 from mmcos.folders.pairing import Pair, Pairing, read_truth
-from mmcos.folders.splits import copies_of
 from mmcos.imaging.decoding import Header, read_header
 from mmcos.imaging.mask_rule import border_share
 from mmcos.imaging.masks import mask_orientation
@@ -45,17 +44,16 @@ class Findings:
     measured: list[Measured] = field(default_factory=list)
 
 
-def check_split(root: str | Path, task: str, split: str) -> None:
+def check_split(data: DataFolder, split: str, *old: str) -> None:
     """Raise for the faults that would spoil a run on 'train' (with the user's 'val') or 'test'. Log the rest."""
-    with remembering():
-        parts = {
-            part: find_sets(root, task, part) for part in (('train', 'val') if split == 'train' else (split,))
-        }
-        lines = notices(root, task, split, parts[split]) + unused_notices(root, task)
+    if old:
+        data, split = DataFolder(data, split), old[0]
+    parts = {part: data.pairings(part) for part in (('train', 'val') if split == 'train' else (split,))}
+    lines = notices(data.root, data.task, split, parts[split]) + unused_notices(data)
     faults = []
     for part, sets in parts.items():
         for name, pairing in sets.items():
-            findings = check_set(name, pairing, task, part, whole=part != 'train')
+            findings = check_set(name, pairing, data.task, part, whole=part != 'train')
             faults += findings.faults
             lines += findings.notices
     if len(faults) == 1:
@@ -63,10 +61,6 @@ def check_split(root: str | Path, task: str, split: str) -> None:
     if faults:
         heading = f'the data has {len(faults):,} faults (`mmcos check-data` lists them all):'
         raise MmcosError('\n  '.join([heading, *faults[:_FAULTS_SHOWN]]))
-    if parts.get('val'):
-        train, val = ([pair for p in parts[part].values() for pair in p.pairs] for part in ('train', 'val'))
-        if count := sum(copies_of(train, val)):
-            lines.append(f'{count:,} validation images are copies of training images, and are left out.')
     for line in dict.fromkeys(lines):
         logger.warning(line)
 
@@ -87,8 +81,8 @@ def notices(root: str | Path, task: str, split: str, sets: dict[str, Pairing]) -
     return found
 
 
-def unused_notices(root: str | Path, task: str) -> list[str]:
-    counts = Counter(path.parent for path in unused_pictures(Path(root), task))
+def unused_notices(data: DataFolder) -> list[str]:
+    counts = Counter(path.parent for path in data.unused_pictures())
     places = name_some((f'{count:,} in {folder}' for folder, count in counts.items()), 8)
     return [f'Neither training nor testing uses these pictures: {places}.'] if counts else []
 

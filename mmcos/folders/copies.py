@@ -28,6 +28,11 @@ def fingerprints(paths: Sequence[str | Path]) -> list[str]:
     return [_cache[key] for key in keys]
 
 
+def hashes(paths: Sequence[str | Path]) -> list[str]:
+    """What checkpoint format 2 stored of each image."""
+    return fingerprints(paths)
+
+
 def copy_groups(fingerprints: Sequence[str]) -> list[int]:
     """A number for each image, which it shares with its copies and with theirs."""
     distinct, places = np.unique(np.array(fingerprints, str), return_inverse=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.benchmarks import is_public
 from mmcos.folders.copies import fingerprints, known_copies
-from mmcos.folders.splits import Sets, all_pairs
+from mmcos.folders.pairing import Sets, all_pairs
 from mmcos.log import logger
 
 

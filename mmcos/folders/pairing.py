@@ -34,11 +34,18 @@ class Pair:
     clean: Path | None = None
 
 
+Sets = dict[str, list[Pair]]
+
+
 @dataclass
 class Pairing:
     pairs: list[Pair] = field(default_factory=list)
     orphans: list[Path] = field(default_factory=list)  # images with no mask
     spare_masks: list[Path] = field(default_factory=list)
+
+
+def all_pairs(sets: Sets) -> list[Pair]:
+    return [pair for pairs in sets.values() for pair in pairs]
 
 
 def read_truth(pair: Pair, scribble: bool = False, thorough: bool = False) -> np.ndarray:

@@ -9,9 +9,7 @@ import numpy as np
 from mmcos.errors import MmcosError
 from mmcos.folders.copies import copy_groups, fingerprints, known_copies
 from mmcos.folders.layouts import find_sets, remembering
-from mmcos.folders.pairing import Pair, Pairing, read_truth
-
-Sets = dict[str, list[Pair]]
+from mmcos.folders.pairing import Pair, Pairing, Sets, all_pairs, read_truth
 
 
 def split_pairs(
@@ -54,10 +52,6 @@ def split_pairs(
     else:
         held = _by_content(pairs, val_fraction, val_seed, val_at_least, scribble=task == 'scribble')
     return _select(sets, [is_held == (split == 'val') for is_held in held])
-
-
-def all_pairs(sets: Sets) -> list[Pair]:
-    return [pair for pairs in sets.values() for pair in pairs]
 
 
 def copies_of(known: Sequence[Pair], queries: Sequence[Pair]) -> list[bool]:

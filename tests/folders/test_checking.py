@@ -7,7 +7,7 @@ from PIL import Image
 
 from mmcos.errors import MmcosError
 from mmcos.folders import checking
-from mmcos.folders.layouts import find_sets
+from mmcos.folders.layouts import DataFolder
 from mmcos.imaging.synthetic import write_camouflage_set
 
 
@@ -19,7 +19,7 @@ def root(tmp_path):
 
 def check(root, task='custom', split='train'):
     with mock.patch.object(checking.logger, 'warning') as warning:
-        checking.check_split(root, task, split)
+        checking.check_split(DataFolder(root, task), split)
     return [call.args[0] for call in warning.call_args_list]
 
 
@@ -125,5 +125,5 @@ def test_object_sizes(root):
     bars = np.zeros((48, 48), bool)
     bars[:3], bars[10:15], bars[20:41] = True, True, True
     Image.fromarray(bars).save(path)
-    (pairing,) = find_sets(root, 'custom', 'train').values()
+    (pairing,) = DataFolder(root).pairings('train').values()
     assert checking.object_sizes(pairing.pairs) == [(48, 48, 5)]

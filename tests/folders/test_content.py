@@ -8,10 +8,9 @@ import pytest
 from PIL import Image
 
 from mmcos.errors import MmcosError
-from mmcos.folders import layouts
 from mmcos.folders.checking import check_split, unused_notices
 from mmcos.folders.content import looks_like_mask
-from mmcos.folders.layouts import find_sets, masks_among
+from mmcos.folders.layouts import DataFolder, masks_among
 from mmcos.folders.outputs import Results
 from mmcos.folders.pairing import read_truth
 from mmcos.imaging.synthetic import camouflage_pair
@@ -51,7 +50,7 @@ def draw(root, photos, masks=''):
 
 
 def paired(root, split):
-    sets = find_sets(root, 'custom', split).values()
+    sets = DataFolder(root).pairings(split).values()
     assert not any(pairing.orphans or pairing.spare_masks for pairing in sets)
     files = [path for pairing in sets for pair in pairing.pairs for path in (pair.image, *pair.masks)]
     return ' '.join(path.relative_to(root).as_posix() for path in files if '1' in path.name)
@@ -107,15 +106,15 @@ def test_any_layout(tmp_path, photos, masks, train, test):
     draw(tmp_path, photos, masks)
     assert paired(tmp_path, 'train') == train
     assert paired(tmp_path, 'test') == (test or train)
-    assert not unused_notices(tmp_path, 'custom')
+    assert not unused_notices(DataFolder(tmp_path))
 
 
 def test_good_images_are_empty_and_cannot_train_alone(tmp_path):
     draw(tmp_path, 'train/good/{}.png test/good/{}.png test/dent/{}.png', 'ground_truth/dent/{}_mask.png')
-    (pairing,) = find_sets(tmp_path, 'custom', 'test').values()
+    (pairing,) = DataFolder(tmp_path).pairings('test').values()
     assert [read_truth(pair).sum() for pair in pairing.pairs] == [MASK.sum(), MASK.sum(), 0, 0]
     with pytest.raises(MmcosError, match='only good images.*mmcos prepare'):
-        check_split(tmp_path, 'custom', 'train')
+        check_split(DataFolder(tmp_path), 'train')
 
 
 @pytest.mark.parametrize(
@@ -139,16 +138,16 @@ def test_good_images_are_empty_and_cannot_train_alone(tmp_path):
 )
 def test_doubt_stops_a_run(tmp_path, photos, masks, message):
     with pytest.raises(MmcosError, match=message):
-        check_split(draw(tmp_path, photos, masks), 'custom', 'train')
+        check_split(DataFolder(draw(tmp_path, photos, masks), 'custom'), 'train')
 
 
 def test_a_picture_of_an_unreadable_type_is_named(tmp_path):
     draw(tmp_path, 'images/{}.jpg', 'masks/{}.png')
     (tmp_path / 'images/1.dng').touch()
-    check_split(tmp_path, 'custom', 'train')
+    check_split(DataFolder(tmp_path), 'train')
     (tmp_path / 'images/1.jpg').unlink()
     with pytest.raises(MmcosError, match='1.dng'):
-        check_split(tmp_path, 'custom', 'train')
+        check_split(DataFolder(tmp_path), 'train')
 
 
 @pytest.mark.parametrize('figure', [('fig{}.jpg fig{}.png', ''), ('fig{}.jpg', 'fig{}.png')])
@@ -156,7 +155,7 @@ def test_a_figure_beside_a_readme_is_no_pair(tmp_path, figure):
     draw(draw(tmp_path, 'crack/{}.jpg', 'crack/{}.png'), *figure)
     (tmp_path / 'README.md').touch()
     assert paired(tmp_path, 'train') == 'crack/1.jpg crack/1.png'
-    assert f'4 in {tmp_path}.' in unused_notices(tmp_path, 'custom')[0]
+    assert f'4 in {tmp_path}.' in unused_notices(DataFolder(tmp_path))[0]
 
 
 def test_recorded_results_are_not_data(tmp_path):
@@ -180,13 +179,10 @@ def test_masks_among(tmp_path):
     assert masks_among([]) == masks_among(files[:1]) == set()
 
 
-def test_remembering_ends_with_its_block(tmp_path):
-    draw(tmp_path, 'images/{}.jpg', 'masks/{}.png')
-    with layouts.remembering():
-        before = paired(tmp_path, 'train')
-        draw(tmp_path, 'images/a{}.jpg', 'masks/a{}.png')
-        assert paired(tmp_path, 'train') == before
-    assert paired(tmp_path, 'train') != before
+def test_a_folder_is_a_value(tmp_path):
+    data = DataFolder(draw(tmp_path, 'images/{}.jpg', 'masks/{}.png'))
+    draw(tmp_path, 'images/a{}.jpg', 'masks/a{}.png')
+    assert [len(folder.sets('train')[tmp_path.name]) for folder in (data, DataFolder(tmp_path))] == [2, 4]
 
 
 def test_annotations_get_the_command_that_converts_them(tmp_path):
@@ -194,4 +190,4 @@ def test_annotations_get_the_command_that_converts_them(tmp_path):
     shapes = [dict(label='crack', shape_type='polygon', points=[[1, 1], [9, 1], [9, 9]])]
     (tmp_path / '1.json').write_text(json.dumps(dict(shapes=shapes, imagePath='1.jpg')))
     with pytest.raises(MmcosError, match='labelme.*mmcos prepare'):
-        find_sets(tmp_path, 'custom', 'train')
+        DataFolder(tmp_path).pairings('train')

@@ -2,7 +2,7 @@ import pytest
 
 from mmcos.errors import MmcosError
 from mmcos.folders.checking import notices, unused_notices
-from mmcos.folders.layouts import find_sets, is_undivided
+from mmcos.folders.layouts import DataFolder
 
 
 def pairs(folder, images, masks, *names):
@@ -20,7 +20,7 @@ def camo(folder):
 
 
 def found(root, task, split):
-    sets = find_sets(root, task, split)
+    sets = DataFolder(root, task).pairings(split)
     assert not any(pairing.orphans or pairing.spare_masks for pairing in sets.values())
     return {name: [pair.name for pair in pairing.pairs] for name, pairing in sets.items()}
 
@@ -91,7 +91,7 @@ def test_downloads_work_as_they_are(touch, layout):
     root = touch(*(f'root/{file}' for file in files)) / 'root'
     assert found(root, task, 'train') == train
     assert found(root, task, 'test') == test
-    assert is_undivided(root, task) == (train == test)
+    assert DataFolder(root, task).is_undivided() == (train == test)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_defects_are_for_testing_only(touch, files):
     root = touch(*files)
     assert found(root, 'defect', 'test') == {'CDS2K': A}
     with pytest.raises(MmcosError, match='testing only'):
-        find_sets(root, 'defect', 'train')
+        DataFolder(root, 'defect').pairings('train')
 
 
 @pytest.mark.parametrize('task', ['cod', 'custom'])
@@ -117,9 +117,9 @@ def test_a_test_split_never_trains(touch, task, folder):
     files += pairs('own/train', 'images', 'masks', 'a') + pairs('own/test/day', 'images', 'masks', 'b')
     files += pairs('loose/CAMO', 'Imgs', 'GT', 'a') + pairs('loose/NC4K', 'Imgs', 'GT', 'b')
     root = touch(*files) / folder
-    assert find_sets(root, task, 'test')
+    assert DataFolder(root, task).pairings('test')
     with pytest.raises(MmcosError, match='only test data'):
-        find_sets(root, task, 'train')
+        DataFolder(root, task).pairings('train')
 
 
 def test_a_scratch_folder_called_test_is_no_split(touch):
@@ -128,34 +128,34 @@ def test_a_scratch_folder_called_test_is_no_split(touch):
 
 def test_a_training_split_is_not_scored_in_place_of_a_test_split(touch):
     with pytest.raises(MmcosError, match='only training data'):
-        find_sets(touch(*pairs('train', 'images', 'masks', 'a')), 'custom', 'test')
+        DataFolder(touch(*pairs('train', 'images', 'masks', 'a'))).pairings('test')
 
 
 @pytest.mark.parametrize('split', ['train', 'test'])
 def test_two_copies_of_a_set_are_refused(touch, split):
     with pytest.raises(MmcosError, match='more than one copy'):
-        find_sets(touch(*BUNDLE, *camo('CAMO')), 'cod', split)
+        DataFolder(touch(*BUNDLE, *camo('CAMO')), 'cod').pairings(split)
 
 
 def test_clean_counterparts(touch):
     root = touch(*pairs('train', 'images', 'masks', 'a'), 'train/clean/a.png')
-    (pairing,) = find_sets(root, 'custom', 'train').values()
+    (pairing,) = DataFolder(root).pairings('train').values()
     assert pairing.pairs[0].clean == root / 'train/clean/a.png'
 
 
 @pytest.mark.parametrize('folder', ['.', 'absent'])
 def test_no_data_says_what_to_do(tmp_path, folder):
     with pytest.raises(MmcosError, match='(?s)TrainDataset/{Imgs,GT}.*https://.*make demo'):
-        find_sets(tmp_path / folder, 'cod', 'train')
+        DataFolder(tmp_path / folder, 'cod').pairings('train')
 
 
 def test_notices(touch):
     complete = pairs('TestDataset/CHAMELEON', 'Imgs', 'GT', *map(str, range(76)))
     root = touch(*BUNDLE, *complete, *pairs('extra', 'Imgs', 'GT', 'c'))
-    absent, count = notices(root, 'cod', 'test', find_sets(root, 'cod', 'test'))
+    absent, count = notices(root, 'cod', 'test', DataFolder(root, 'cod').pairings('test'))
     assert 'skipped: COD10K, NC4K' in absent
     assert count == 'CAMO has 1 test pairs; the published set has 250.'
-    assert str(root / 'extra') in unused_notices(root, 'cod')[0]
+    assert str(root / 'extra') in unused_notices(DataFolder(root, 'cod'))[0]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,140 @@
+"""Holding pairs out of training, so that related ones stay together. Training and `prepare` both do it here."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mmcos.errors import MmcosError, name_some
+from mmcos.folders.copies import copy_groups, fingerprints, hashes, known_copies
+from mmcos.folders.layouts import DataFolder
+from mmcos.folders.pairing import Pair, Sets, all_pairs, read_truth
+from mmcos.parallel import parallel_map
+
+VAL_FRACTION = 0.05
+# Fewer images would choose a model by luck.
+VAL_AT_LEAST = 30
+# A validation set grows to that size only if training keeps the rest of this.
+_AFFORDABLE = 0.2
+
+
+class Division(NamedTuple):
+    train: Sets
+    val: Sets
+    notices: tuple[str, ...] = ()  # what became of pairs in the `val` folder that do not validate
+
+
+def divide(
+    data: DataFolder, val_fraction: float = VAL_FRACTION, val_seed: int = 0, val_at_least: int = VAL_AT_LEAST
+) -> Division:
+    """Every pair outside the test sets either trains or validates.
+
+    The user's `val` folder validates if it can. Otherwise it trains too, and a slice of the whole is held out.
+
+    Args:
+        val_fraction: the slice's share. 0 turns validation off.
+        val_at_least: fewer images do not validate, and nor do images that show no object at all.
+    """
+    if not 0 <= val_fraction < 1:
+        raise MmcosError(f'val_fraction is {val_fraction}; use a share from 0 to below 1, such as 0.05.')
+    train, own = data.sets('train'), all_pairs(data.sets('val'))
+    # Two folders may use the same names.
+    own = [replace(pair, name=f'val/{pair.name}') for pair in own]
+    sets = {**train, 'val': [*train.get('val', ()), *own]}
+    pairs, notices = all_pairs(sets), ()
+
+    def is_empty(pair: Pair) -> bool:
+        return not (read_truth(pair, data.has_scribbles('train')) == 1).any()
+
+    if own and val_fraction:
+        seen = known_copies(*(fingerprints([p.image for p in side]) for side in (all_pairs(train), own)))
+        unseen = [pair for pair, is_copy in zip(own, seen) if not is_copy]
+        if len(unseen) >= val_at_least and not all(map(is_empty, unseen)):
+            if copies := [pair.image for pair, is_copy in zip(own, seen) if is_copy]:
+                notices = (f'Copies of training images train, and do not validate: {name_some(copies)}.',)
+            return _parted(sets, unseen, notices)
+    if own:
+        why = f'validating takes {val_at_least} new images, some with an object'
+        why = why if val_fraction else 'validation is off'
+        notices = (f'The {len(own):,} pairs of the val folder join the training set, as {why}.',)
+    if not (count := validation_size(len(pairs), val_fraction * len(pairs), val_at_least)):
+        return _parted(sets, (), notices)
+    prints = fingerprints([pair.image for pair in pairs])
+    groups = copy_groups(prints)
+    names = dict(sorted(zip(groups, prints), reverse=True))
+    empty = list(parallel_map(is_empty, pairs))
+    held = hold_out([names[group] for group in groups], empty, count, val_seed, val_at_least)
+    return _parted(sets, (pair for pair, is_held in zip(pairs, held) if is_held), notices)
+
+
+def divide_by_position(data: DataFolder, val_fraction: float, val_seed: int) -> Division:
+    """The pairs of a stopped run of checkpoint format 1: a seeded shuffle, which ignores a `val` folder."""
+    pairs = all_pairs(sets := data.sets('train'))
+    count = min(round(len(pairs) * val_fraction), len(pairs) - 1)
+    return _parted(sets, (pairs[i] for i in np.random.default_rng(val_seed).permutation(len(pairs))[:count]))
+
+
+def divide_by_hashes(
+    data: DataFolder, trained_on: Collection[str], validated_on: Collection[str]
+) -> Division:
+    """The pairs of a stopped run of checkpoint format 2. Its `trained_on` also holds a warm start's images."""
+
+    def among(sets: Sets, known: set[str]) -> Sets:
+        pairs = all_pairs(sets)
+        found = hashes([pair.image for pair in pairs])
+        return _parted(sets, (pair for pair, one in zip(pairs, found) if one in known)).val
+
+    train, chose = data.sets('train'), set(validated_on)
+    return Division(among(train, set(trained_on) - chose), among(data.sets('val') or train, chose))
+
+
+def _parted(sets: Sets, held: Iterable[Pair], notices: tuple[str, ...] = ()) -> Division:
+    out = set(held)
+    train, val = (
+        {name: kept for name, pairs in sets.items() if (kept := [p for p in pairs if (p in out) == side])}
+        for side in (False, True)
+    )
+    return Division(train, val, notices)
+
+
+def validation_size(total: int, wanted: float, at_least: int = VAL_AT_LEAST) -> int:
+    """How many of `total` pairs validate: those wanted, more to reach the minimum, or none."""
+    if not wanted or (round(wanted) < at_least and at_least > _AFFORDABLE * total):
+        return 0
+    return max(round(wanted), at_least)
+
+
+def hold_out(
+    groups: Sequence[str], empty: Sequence[bool], count: int, seed: int, at_least: int = 1
+) -> list[bool]:
+    """Choose about `count` images, in whole groups, with their share of those that show no object.
+
+    A group's name and the seed decide its turn, so one more image moves hardly any other. None is chosen
+    if a side would have no object, or if the groups are so large that training would lose too much.
+    """
+    sizes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, int))
+    for group, is_empty in zip(groups, empty):
+        sizes[group][int(is_empty)] += 1
+    total, objects = len(empty), len(empty) - sum(empty)
+    if not count or not objects:
+        return [False] * total
+    share = max(1, round(count * objects / total))
+    quota, taken, rest = np.array([share, count - share]), np.zeros(2, int), []
+    for group in sorted(sizes, key=lambda group: hashlib.sha256(f'{seed} {group}'.encode()).digest()):
+        if (taken + sizes[group] <= quota).all():
+            taken += sizes[group]
+        else:
+            rest.append(group)
+    # What is still missing is less than any group that is left.
+    while choices := [group for group in rest if taken[0] or sizes[group][0]]:
+        misses = ((quota - taken - np.array([sizes[group] for group in choices])) ** 2).sum(axis=1)
+        if taken[0] and taken.sum() >= at_least and misses.min() >= ((quota - taken) ** 2).sum():
+            break
+        taken += sizes[choices[misses.argmin()]]
+        rest.remove(choices[misses.argmin()])
+    fits = taken[0] < objects and at_least <= taken.sum() <= (total + count) / 2
+    kept = set(rest if fits else sizes)
+    return [group not in kept for group in groups]
