@@ -16,6 +16,20 @@ Result = TypeVar('Result')
 _MAX_THREADS = 8
 # Enough queued work to keep the other threads busy while one has a large photo.
 _AHEAD = 16
+# SLURM_NTASKS would not do: a batch script has it too, though it is one process.
+_LAUNCHERS = (
+    ('RANK', 'WORLD_SIZE'),
+    ('SLURM_PROCID', 'SLURM_STEP_NUM_TASKS'),
+    ('OMPI_COMM_WORLD_RANK', 'OMPI_COMM_WORLD_SIZE'),
+)
+
+
+def rank_and_count() -> tuple[int, int]:
+    """Which of how many processes this is, under torchrun, Slurm or MPI."""
+    for rank, count in _LAUNCHERS:
+        if rank in os.environ and count in os.environ:
+            return int(os.environ[rank]), int(os.environ[count])
+    return 0, 1
 
 
 def usable_cores() -> int:

@@ -1,7 +1,5 @@
 """Write a degraded copy of a dataset, or of a plain folder of photos."""
 
-import filecmp
-import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +8,8 @@ from mmcos.errors import MmcosError, name_some
 from mmcos.files import atomic_path
 from mmcos.folders.content import looks_like_mask
 from mmcos.folders.discovery import Survey
-from mmcos.folders.outputs import guard_inputs
+from mmcos.folders.outputs import guard, guard_inputs, maker_of
+from mmcos.folders.record import read_record
 from mmcos.folders.walking import data_files, is_picture
 from mmcos.imaging.decoding import read_header
 from mmcos.imaging.degradations import check_names, degrade, rng_for
@@ -19,14 +18,12 @@ from mmcos.imaging.writing import write_photo
 from mmcos.log import logger
 from mmcos.parallel import map_files
 
-RECORD = '.mmcos-degrade.json'
-
 
 @dataclass(frozen=True)
 class Summary:
     degraded: int
     copied: int
-    faults: list[str]  # files that could not be read, or whose place is taken
+    faults: list[str]  # files that could not be read
 
 
 def degrade_folder(
@@ -36,39 +33,33 @@ def degrade_folder(
     source, target = Path(source), Path(target)
     check_names(preset, level)
     files = data_files(source)
-    record = json.dumps({'source': str(source.resolve()), 'preset': preset, 'level': level, 'seed': seed})
-    _check_target(source, target, record)
+    maker = maker_of(source=str(source.resolve()), preset=preset, level=level, seed=seed)
+    _check_target(source, target, maker)
     photos = _photos(source, files)
     if not photos:
         raise MmcosError(f'{source} holds no photos to degrade')
-    copies = {path: target / path.relative_to(source) for path in files}
-    planned = {copy: path for path, copy in copies.items()}
-    guard_inputs(planned, [source, *files])
-    with atomic_path(target / RECORD) as partial:
-        partial.write_text(record)
+    planned = {target / path.relative_to(source): path for path in files}
 
-    def write(path: Path) -> None:
-        with atomic_path(copy := copies[path]) as partial:
-            if path in photos:
-                image = degrade(read_image(path), preset, level, rng_for(path.stem, seed))
-                write_photo(partial, image, read_header(path).orientation)
-            else:
+    def write(copy: Path) -> None:
+        if (path := planned[copy]) in photos:
+            image = degrade(read_image(path), preset, level, rng_for(path.stem, seed))
+            write_photo(copy, image, read_header(path).orientation)
+        else:
+            with atomic_path(copy) as partial:
                 shutil.copyfile(path, partial)
-            # A repeat writes the same bytes, so it needs no ledger, which would hide the copy from training.
-            if copy.exists() and not filecmp.cmp(partial, copy, shallow=False):
-                raise MmcosError(f'{copy} or its source has changed since it was written; it is kept')
 
-    faults = {path: str(error) for path, error in zip(files, list(map_files(write, files, preset))) if error}
+    with guard(target, planned, [source, *files], maker, is_data=True):
+        errors = list(map_files(write, list(planned), preset))
+    faults = {path: str(error) for path, error in zip(files, errors) if error}
     done = set(files) - set(faults)
     return Summary(len(done & photos), len(done - photos), list(faults.values()))
 
 
-def _check_target(source: Path, target: Path, record: str) -> None:
-    guard_inputs([target / RECORD], [source])
-    if not target.exists() or (target.is_dir() and not data_files(target)):
-        return
-    # Only the same command may write there again, so that a stopped run can be repeated.
-    if not (target / RECORD).is_file() or (target / RECORD).read_text() != record:
+def _check_target(source: Path, target: Path, maker: str) -> None:
+    """A dataset is used as a whole, so only the same command may write there again."""
+    guard_inputs([target / 'copy'], [source])
+    is_repeat = any(entries[-1].maker == maker for entries in read_record(target).values())
+    if target.is_dir() and data_files(target) and not is_repeat:
         raise MmcosError(f'{target} is not empty, and is not a copy with these settings; name a new folder')
 
 

@@ -111,7 +111,7 @@ def test_a_repeat_keeps_an_edit(tmp_path, capsys):
     Image.fromarray(~MASK).save(tmp_path / 'copy/masks/a.png')
     before = contents(tmp_path)
     assert run(source, tmp_path / 'copy') == 1
-    assert 'a.png or its source has changed' in capsys.readouterr().err
+    assert 'a.png would be overwritten' in capsys.readouterr().err
     assert contents(tmp_path) == before
 
 
