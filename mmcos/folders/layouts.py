@@ -28,8 +28,8 @@ class DataFolder:
         self.root, self.task = Path(root), task
         files = data_files(self.root) if self.root.is_dir() else []
         files = [path for path in files if not path.name.startswith(EMPTY_SCENE_PREFIX)]
-        self._survey = Survey(self.root, files)
-        tested = name_sources(self.root, task, self._survey.sources)
+        self.survey = Survey(self.root, files)
+        tested = name_sources(self.root, task, self.survey.sources)
         trained = tested
         if task == 'scribble':
             trained = name_sources(self.root, task, Survey(self.root, files, scribble=True).sources)
@@ -79,7 +79,7 @@ class DataFolder:
     def unused_pictures(self) -> list[Path]:
         """Pictures that no split holds, and that describe no image of one, as its masks and edges do."""
         chosen = [source for split in self._sources for source in self._choose(split)]
-        below = self._survey.below
+        below = self.survey.below
         used = {path for source in chosen for folder in source.companions for path in below[folder]}
         for pairing in (source.pairing for source in chosen):
             used.update(pairing.orphans, pairing.spare_masks, *((p.image, *p.masks) for p in pairing.pairs))
@@ -119,7 +119,7 @@ class DataFolder:
         from mmcos.folders.annotations import annotation_format  # which itself reads folders of masks
 
         root, task = self.root, TASKS[self.task]
-        found = [f'{folder} ({len(a) + len(b):,})' for folder, (a, b) in self._survey.own.items()]
+        found = [f'{folder} ({len(a) + len(b):,})' for folder, (a, b) in self.survey.own.items()]
         if (self.task, split) == ('defect', 'train'):
             return "CDS2K is for testing only: train with the task 'cod', or 'custom' on your own defects"
         if not root.is_dir():
@@ -163,3 +163,11 @@ def remembering() -> Iterator[None]:
 
 def find_sets(root: str | Path, task: str, split: str) -> dict[str, Pairing]:
     return DataFolder(root, task).pairings(split)
+
+
+def survey(root: Path) -> Survey:
+    return DataFolder(root).survey
+
+
+def unused_pictures(root: Path, task: str) -> list[Path]:
+    return DataFolder(root, task).unused_pictures()
