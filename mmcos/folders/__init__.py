@@ -5,7 +5,7 @@ from mmcos.folders.checking import check_split, object_sizes
 from mmcos.folders.copies import fingerprints, hashes
 from mmcos.folders.dividing import VAL_AT_LEAST, VAL_FRACTION, Division, divide
 from mmcos.folders.layouts import DataFolder, NoDataError, masks_among
-from mmcos.folders.leaks import trained_among
+from mmcos.folders.leaks import seen_among, trained_among
 from mmcos.folders.pairing import Pair, Sets, all_pairs, read_truth
 from mmcos.folders.walking import list_images
 
@@ -27,5 +27,6 @@ __all__ = [
     'masks_among',
     'object_sizes',
     'read_truth',
+    'seen_among',
     'trained_among',
 ]

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from mmcos.errors import MmcosError
+from mmcos.folders.pairing import Pair
 from mmcos.imaging.reading import read_image
 from mmcos.parallel import map_files
 
@@ -17,9 +18,9 @@ _ONES = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).sum(axis=
 _cache: dict[tuple[Path, int, int], str] = {}
 
 
-def fingerprints(paths: Sequence[str | Path]) -> list[str]:
+def fingerprints(paths: Sequence[Pair | str | Path]) -> list[str]:
     """A perceptual hash of each image. It keeps 256 signs, and no brightness or colour, so it can be shared."""
-    keys = [_key(Path(path)) for path in paths]
+    keys = [_key(path.image if isinstance(path, Pair) else Path(path)) for path in paths]
     new = [key for key in dict.fromkeys(keys) if key not in _cache]
     for key, result in zip(new, list(map_files(_fingerprint, [key[0] for key in new], 'Finding copies'))):
         if isinstance(result, MmcosError):

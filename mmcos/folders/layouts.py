@@ -33,7 +33,7 @@ class DataFolder:
         trained = tested
         if task == 'scribble':
             trained = name_sources(self.root, task, Survey(self.root, files, scribble=True).sources)
-        self._sources = {'train': trained, 'val': trained, 'test': tested}
+        self.sources = {'train': trained, 'val': trained, 'test': tested}
 
     def sets(self, split: str) -> Sets:
         """The pairs in a split's folders, by set. `pairings` says which folders those are."""
@@ -53,7 +53,7 @@ class DataFolder:
         if not chosen and split != 'val':
             raise NoDataError(self._nothing_found(split))
         merge = self._are_one_set(chosen, split)
-        used = {path for s in self._sources[split] for pair in s.pairing.pairs for path in pair.masks}
+        used = {path for s in self.sources[split] for pair in s.pairing.pairs for path in pair.masks}
         sets: dict[str, Pairing] = {}
         for source in chosen:
             pairing = sets.setdefault(folder_name(self.root) if merge else source.name, Pairing())
@@ -74,11 +74,11 @@ class DataFolder:
 
     def is_undivided(self) -> bool:
         """Whether the same images come back for training and for testing."""
-        return {source.split for source in self._sources['test'] if source.masks} == {None}
+        return {source.split for source in self.sources['test'] if source.masks} == {None}
 
     def unused_pictures(self) -> list[Path]:
         """Pictures that no split holds, and that describe no image of one, as its masks and edges do."""
-        chosen = [source for split in self._sources for source in self._choose(split)]
+        chosen = [source for split in self.sources for source in self._choose(split)]
         below = self.survey.below
         used = {path for source in chosen for folder in source.companions for path in below[folder]}
         for pairing in (source.pairing for source in chosen):
@@ -88,9 +88,9 @@ class DataFolder:
         )
 
     def _choose(self, split: str) -> list[Source]:
-        if split not in self._sources:
+        if split not in self.sources:
             raise MmcosError(f"unknown split {split!r}; choose 'train', 'val' or 'test'")
-        sources = self._sources[split]
+        sources = self.sources[split]
         present = {source.split for source in sources if source.masks or _is_good(source.images)}
         choices = {
             'train': ('train', None),
@@ -124,7 +124,7 @@ class DataFolder:
             return "CDS2K is for testing only: train with the task 'cod', or 'custom' on your own defects"
         if not root.is_dir():
             cause = 'there is no such folder.'
-        elif any(source.masks for source in self._sources[split]):
+        elif any(source.masks for source in self.sources[split]):
             cause = f'it holds only {"test" if split == "train" else "training"} data with masks.'
         elif kind := annotation_format(root):
             return (
@@ -135,10 +135,7 @@ class DataFolder:
         else:
             cause = 'it holds no pictures.'
         lines = [f'no {split} data in {root}: {cause}', f'Expected layout: {task.layout}']
-        lines += [f'Download: {task.source}'] if task.source else []
-        return '\n  '.join(
-            [*lines, 'Name another folder with --data-root, or run `make demo`, which needs no data.']
-        )
+        return '\n  '.join(lines + [f'Download: {task.source}'] * bool(task.source))
 
 
 def masks_among(files: Sequence[Path]) -> set[Path]:

@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.benchmarks import is_public
 from mmcos.folders.copies import fingerprints, known_copies
-from mmcos.folders.pairing import Sets, all_pairs
+from mmcos.folders.pairing import Pair, Sets, all_pairs
 from mmcos.log import logger
+
+
+def seen_among(pairs: Sequence[Pair], seen: Sequence[str]) -> list[Pair]:
+    """The pairs that are copies of the images with these fingerprints."""
+    return [pair for pair, is_copy in zip(pairs, known_copies(seen, fingerprints(pairs))) if is_copy]
 
 
 def trained_among(sets: Sets, seen: Sequence[str]) -> list[str]:
