@@ -1,11 +1,13 @@
 """What the values of a mask mean."""
 
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from mmcos.errors import MmcosError, name_some
+from mmcos.imaging.decoding import JPEG_SUFFIXES
 from mmcos.imaging.reading import to_8_bit
 
 # How far compression and feathering move a flat area from its level, of 255.
@@ -35,7 +37,8 @@ def foreground(values: np.ndarray, path: Path, thorough: bool) -> np.ndarray:
     if values.dtype.kind == 'f' and 1.01 < top <= 255:
         values = values / 255
     try:
-        return _thresholded(np.atleast_3d(to_8_bit(values, str(path))), level, thorough)
+        colours = np.atleast_3d(to_8_bit(values, str(path)))
+        return _thresholded(colours, level, path.suffix.lower() in JPEG_SUFFIXES, thorough)
     except _Misread as cause:
         pick = ', or pick the classes with `mmcos prepare --classes`' if 'classes' in str(cause) else ''
         raise MmcosError(f'{path} {cause}; {_REMEDY}{pick}') from None
@@ -59,7 +62,7 @@ class _Misread(Exception):
     """Why the threshold would give a wrong mask."""
 
 
-def _thresholded(colours: np.ndarray, stored: np.ndarray, thorough: bool) -> np.ndarray:
+def _thresholded(colours: np.ndarray, stored: np.ndarray, lossy: bool, thorough: bool) -> np.ndarray:
     brightness = brightest(colours)
     counts = cv2.calcHist([brightness], [0], None, [256], [0, 256]).ravel()
     levels = np.flatnonzero(counts)
@@ -77,8 +80,10 @@ def _thresholded(colours: np.ndarray, stored: np.ndarray, thorough: bool) -> np.
     if _on_light_ground(colours, mask):
         raise _Misread('has no dark background')
     background = low if low <= threshold else 0
-    suspect = thorough or len(levels) <= MAX_LABELS or _classes(colours, background, threshold, _STEP)
-    if suspect and (classes := _classes(colours, background, threshold, 1)):
+    lossy = lossy or bool(counts[high - 2 : high].any())  # 254 beside 255: it has once been a JPEG
+    classes_at = partial(_classes, colours, background, threshold, lossy)
+    suspect = thorough or (len(levels) <= MAX_LABELS and not lossy) or classes_at(_STEP)
+    if suspect and (classes := classes_at(1)):
         raise _Misread(f'looks like several classes, with areas of {name_some(classes, 5)}')
     if counts[low + TOLERANCE + 1 : max(high - TOLERANCE, 0)].sum() > mask.size / 2:
         raise _Misread('looks like a photo, not a mask: most of it is neither dark nor bright')
@@ -113,7 +118,7 @@ def _has_other_hue(colours: np.ndarray, marked: np.ndarray, paint: np.ndarray) -
     return bool(other.any() and cv2.erode(other, np.ones((3, 3), np.uint8)).any())
 
 
-def _classes(colours: np.ndarray, background: int, threshold: int, step: int) -> list[object]:
+def _classes(colours: np.ndarray, background: int, threshold: int, lossy: bool, step: int) -> list[object]:
     """The values that fill areas of their own, unless all are one bright object. Soft edges fill none."""
     height, width, channels = colours.shape
     padded = np.pad(colour_codes(colours), 1, 'edge')
@@ -121,15 +126,15 @@ def _classes(colours: np.ndarray, background: int, threshold: int, step: int) ->
     around = [padded[y : y + height : step, x : x + width : step] for y in range(3) for x in range(3)]
     codes, counts = np.unique(code[code > 0], return_counts=True)
     own = np.maximum.reduce(around) == code
-    # Among a few exact labels, a hairline is a class, and so is a value of 1. Among many, both are noise.
-    exact = len(codes) < MAX_LABELS
-    if not exact:
+    # Among a few values, 1 may be a class, and so may a hairline unless JPEG has rung. Among many, both are noise.
+    few = len(codes) < MAX_LABELS
+    if lossy or not few:
         own &= np.minimum.reduce(around) == code
     own_codes, own_counts = np.unique(code[own & (code > 0)], return_counts=True)
     least = np.maximum(_MIN_AREA / step**2, counts[np.searchsorted(codes, own_codes)] / 2)
     solid = [list(int(value).to_bytes(channels, 'big')) for value in own_codes[own_counts >= least]]
     areas = np.array(solid, int).reshape(-1, channels)
-    areas = areas[areas.max(axis=1) > background + (0 if exact else TOLERANCE)]
+    areas = areas[areas.max(axis=1) > background + (0 if few else TOLERANCE)]
     if len(areas) == 0 or (areas.max(axis=1).min() > threshold and np.ptp(areas, axis=0).max() <= TOLERANCE):
         return []
     return [area[0] if channels == 1 else tuple(area) for area in areas.tolist()]

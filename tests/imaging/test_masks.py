@@ -162,7 +162,23 @@ def test_soft_edges_are_not_taken_for_classes(tmp_path, shape, sigma, suffix, op
     assert np.array_equal(read_mask(path), np.asarray(Image.open(path)) > 128)
 
 
+@pytest.mark.parametrize('quality', [50, 90, 95, 98, 100])
+def test_the_ringing_of_a_sharp_jpeg_is_no_class(tmp_path, shape, quality):
+    square, speck = np.zeros((2, 96, 96), bool)
+    square[30:90, 30:90], speck[53, 62:64] = True, True
+    for mask in (shape, square, speck):
+        Image.fromarray(mask * np.uint8(255)).save(tmp_path / 'a.jpg', quality=quality)
+        assert np.array_equal(read_mask(tmp_path / 'a.jpg', thorough=True), mask)
+
+
+def test_a_jpeg_mask_may_have_been_converted_to_png(tmp_path, shape):
+    Image.fromarray(shape * np.uint8(255)).save(tmp_path / 'a.jpg', quality=100)
+    Image.open(tmp_path / 'a.jpg').save(tmp_path / 'a.png')
+    assert np.array_equal(read_mask(tmp_path / 'a.png', thorough=True), shape)
+
+
 CLASSES = {
+    'ignore-label.jpg': painted(0, 1, 255, quality=100),
     'dark-colours.jpg': painted(BLACK, RED, GREEN),
     'two-reds.jpg': painted(BLACK, RED, (64, 0, 0), quality=95),
     'on-clear.png': painted((*BLACK, 0), (*RED, 255), (*GREEN, 255)),
