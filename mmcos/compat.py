@@ -6,6 +6,7 @@
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -153,7 +154,16 @@ class _PatchOnImport(importlib.abc.MetaPathFinder):
         return spec
 
 
+def _drop_absent_plotting_backend() -> None:
+    """A notebook passes its own backend on to commands in other environments, where matplotlib would fail."""
+    backend = os.environ.get('MPLBACKEND', '')
+    package = backend.removeprefix('module://').partition('.')[0]
+    if backend.startswith('module://') and importlib.util.find_spec(package) is None:
+        del os.environ['MPLBACKEND']
+
+
 def install() -> None:
+    _drop_absent_plotting_backend()
     sys.meta_path.insert(0, _PatchOnImport())
     for name, patch in _PATCHES.items():
         if name in sys.modules:

@@ -14,10 +14,13 @@ import pytest
 import torch
 from PIL import Image
 
+import mmcos
 from mmcos.apis.train import train
 from mmcos.cli import main
+from mmcos.errors import MmcosError
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.video import Frame, read_video, write_video
+from mmcos.models import TimmEncoder
 from tests import tiny
 
 ONNX_LIST = tiny.REPO / 'requirements/onnx.txt'
@@ -52,6 +55,33 @@ def test_another_mmcv_gets_one_line(trained, generated, tmp_path):
     done = tiny.run_python('-c', code, 'predict', trained('plain')[1], photos, '--out', tmp_path)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and 'mmcv 2.2.0' in line and 'pip install mmcv-lite==2.1.0' in line
+
+
+@pytest.mark.skipif(sys.platform != 'linux', reason='hides a library as Linux finds it')
+def test_a_slim_container_gets_one_line(generated, tmp_path, monkeypatch):
+    (tmp_path / 'libGL.so.1').touch()
+    monkeypatch.setenv('LD_LIBRARY_PATH', str(tmp_path))
+    done = tiny.run_python('-m', 'mmcos', 'check-data', generated, cwd=tmp_path)
+    if done.returncode == 0:
+        pytest.skip('this OpenCV is the headless one')
+    (line,) = done.stderr.splitlines()
+    assert 'libGL.so.1' in line and 'apt-get install libgl1' in line
+
+
+def test_a_notebooks_plotting_backend_is_dropped_only_where_it_is_absent(monkeypatch):
+    code = "import os, mmcos; print(os.environ.get('MPLBACKEND'))"
+    for backend, kept in (('module://absent_inline.backend', False), ('module://matplotlib.x', True)):
+        monkeypatch.setenv('MPLBACKEND', backend)
+        assert tiny.run_python('-c', code).stdout.strip() == (backend if kept else 'None')
+
+
+@pytest.mark.parametrize('name', ['photo.jpg', 'scan.tif', 'model.pth', 'resnet10t.safetensors'])
+def test_a_git_lfs_pointer_is_named(tmp_path, name):
+    path = tmp_path / name
+    path.write_text(f'version https://git-lfs.github.com/spec/v1\noid sha256:{"0" * 64}\nsize 12345\n')
+    readers = {'.pth': mmcos.load, '.safetensors': lambda _: TimmEncoder('resnet10t', path).init_weights()}
+    with pytest.raises(MmcosError, match=f'{name} is a Git LFS pointer.*git lfs pull'):
+        readers.get(path.suffix, read_image)(path)
 
 
 @pytest.mark.slow

@@ -17,18 +17,16 @@ def load_weights(
     model: nn.Module, weights: Mapping[str, Tensor], source: object, warm_start: bool = False
 ) -> None:
     """Refuse weights of another model, and load the rest. A warm start needs only the whole backbone."""
-    check_fit(model, weights, source, warm_start)
-    own = model.state_dict()
-    given = {key.removeprefix('module.'): tensor for key, tensor in weights.items()}
-    fitting = {key: tensor for key, tensor in given.items() if key in own and own[key].shape == tensor.shape}
+    fitting = check_fit(model, weights, source, warm_start)
     if warm_start:
         fitting.pop(_REBUILDS, None)  # a new run does as its config says
-    model.load_state_dict({**own, **fitting} if warm_start else fitting, strict=False)
+    model.load_state_dict({**model.state_dict(), **fitting} if warm_start else fitting, strict=False)
 
 
 def check_fit(
     model: nn.Module, weights: Mapping[str, Tensor], source: object, warm_start: bool = False
-) -> None:
+) -> dict[str, Tensor]:
+    """Returns the weights that have a place in the model."""
     own = {key: tensor.shape for key, tensor in model.state_dict().items()}
     given = {key.removeprefix('module.'): tensor for key, tensor in weights.items()}
     shapes = {key: tensor.shape for key, tensor in given.items()}
@@ -47,6 +45,7 @@ def check_fit(
                 f'{source} holds {name}, which was trained as a GroupNorm. This model would run it as a '
                 "BatchNorm, and compute something else; a model needs type='NUN' or shared_norms=True to start from it."
             )
+    return {key: tensor for key, tensor in given.items() if own.get(key) == tensor.shape}
 
 
 def non_finite(weights: Mapping[str, Tensor]) -> str | None:

@@ -1,17 +1,17 @@
 """Starting from a pretrained backbone, or saying why not."""
 
 from mmengine.config import ConfigDict
-from mmseg.models import BaseSegmentor
+from mmseg.models import BaseSegmentor, TIMMBackbone
 
 from mmcos.errors import MmcosError, first_line
+from mmcos.models.backbones import TimmEncoder, VitPyramid
 from mmcos.nn.loading import watch_loading
-from mmcos.settings import typed_parts
+from mmcos.runs import is_a, typed_parts
 
 
 def initialise(model: BaseSegmentor) -> None:
     """Run `init_weights`. mmengine only warns when a backbone's file does not fit it."""
-    inits = typed_parts(getattr(model.backbone, 'init_cfg', None))
-    source = next((init['checkpoint'] for init in inits if init['type'] == 'Pretrained'), None)
+    source = _file_in(getattr(model.backbone, 'init_cfg', None))
     if source is None:
         model.init_weights()
         return
@@ -29,12 +29,16 @@ def initialise(model: BaseSegmentor) -> None:
 def skip_pretrained(model: ConfigDict) -> None:
     """A checkpoint is about to replace every weight, so fetch none."""
     for part in typed_parts(model):
-        kind = str(part['type'])
-        if kind in ('TimmEncoder', 'VitPyramid'):
+        if is_a(part, TimmEncoder, VitPyramid):
             part['weights'] = None
-        elif kind.endswith('TIMMBackbone'):
+        elif is_a(part, TIMMBackbone, 'mmpretrain.TIMMBackbone'):
             part.update(pretrained=False, checkpoint_path='')
         elif isinstance(part.get('pretrained'), str):
             part['pretrained'] = None
-        if any(init['type'] == 'Pretrained' for init in typed_parts(part.get('init_cfg'))):
+        if _file_in(part.get('init_cfg')):
             part['init_cfg'] = None
+
+
+def _file_in(init_cfg: object) -> str | None:
+    """The checkpoint that a part starts from."""
+    return next((init['checkpoint'] for init in typed_parts(init_cfg) if init.get('checkpoint')), None)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from mmcos import __version__
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, first_line
 
 COMMANDS = {
     'predict': 'Segment images, folders and videos.',
@@ -27,6 +27,9 @@ COMMANDS = {
     'demo': 'Train and test a small NUN on generated images.',
 }
 _FULL_INSTALL = 'To get all that mmcos itself needs, run in its checkout: pip install .'
+_SYSTEM_LIBRARIES = (
+    'Run `apt-get install libgl1 libglib2.0-0`, or put opencv-python-headless in the place of opencv-python.'
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -67,5 +70,7 @@ def _users_message(error: BaseException | None) -> str | None:
             return str(error).rsplit('mmcos.errors.MmcosError: ', 1)[-1].strip()
         if isinstance(error, ModuleNotFoundError) and error.name and '.' not in error.name:
             return f'This needs {error.name}, which is not installed. {_FULL_INSTALL}'
+        if isinstance(error, ImportError) and error.name == 'cv2' and '.so' in str(error):
+            return f'OpenCV cannot load a system library ({first_line(error)}). {_SYSTEM_LIBRARIES}'
         error = error.__cause__
     return None

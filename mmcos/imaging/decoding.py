@@ -12,6 +12,7 @@ import pillow_heif
 from PIL import Image, UnidentifiedImageError
 
 from mmcos.errors import MmcosError
+from mmcos.fetching import refuse_pointer
 from mmcos.imaging.orientation import ORIENTATION_TAG, exif_orientation, png_exif, valid_orientation
 
 if TYPE_CHECKING:
@@ -164,8 +165,11 @@ def _opened(path: Path) -> Iterator[tuple['Image.Image | list[TiffPage]', Header
     except Image.DecompressionBombError:
         raise MmcosError(too_large) from None
     except UnidentifiedImageError:
+        refuse_pointer(path)
         raise MmcosError(f'{path} cannot be read: it is empty, damaged or not a {suffix} image') from None
     except MemoryError:
         raise MmcosError(f'{path} cannot be read: out of memory') from None
     except Exception as error:  # each codec has its own errors for a damaged file
+        if not isinstance(error, OSError):
+            refuse_pointer(path)
         raise MmcosError(f'{path} cannot be read: {getattr(error, "strerror", None) or error}') from error

@@ -27,6 +27,7 @@ MEASURES = (
     'iou',
     'ber',
 )
+IMAGE_MEASURES = MEASURES
 CURVES = ('precision', 'recall', 'f', 'e')
 # Over a set, these are the peak of a mean curve, and not the mean of each image's peak.
 PEAKS = {'f_max': 'f', 'e_max': 'e'}

@@ -1,12 +1,17 @@
 import copy
+import re
 
 import pytest
 import timm
 import torch
 import torch.nn.functional as F
 from mmengine.optim import build_optim_wrapper
+from safetensors.torch import save_file
 
 from mmcos.apis.run_config import load_config
+from mmcos.checkpoints.builtin import builtin_models
+from mmcos.checkpoints.format import read_checkpoint
+from mmcos.checkpoints.pretrained import initialise, skip_pretrained
 from mmcos.errors import MmcosError
 from mmcos.models import TimmEncoder, VitPyramid
 from mmcos.nn.fast import fold
@@ -128,9 +133,50 @@ def test_weights_that_lack_one_kernel_are_refused(tmp_path):
         TimmEncoder('resnet10t', weights).init_weights()
 
 
-def test_mmsegs_backbones_start_from_a_file_that_fits(tmp_path):
-    from mmcos.checkpoints.pretrained import initialise
+@pytest.fixture
+def offline(monkeypatch):
+    """The downloads that were tried."""
+    tried = []
 
+    def download(repository, file, revision):
+        tried.append((repository, revision))
+        raise ConnectionError
+
+    monkeypatch.delenv('MMCOS_BACKBONES', raising=False)
+    monkeypatch.setattr('huggingface_hub.try_to_load_from_cache', lambda *_, **__: None)
+    monkeypatch.setattr('huggingface_hub.hf_hub_download', download)
+    return tried
+
+
+def test_offline_training_names_a_pinned_file_and_then_starts_from_it(offline, tmp_path, monkeypatch):
+    backbone = TimmEncoder('resnet18')
+    advice = r'timm/resnet18.a1_in1k/resolve/[0-9a-f]{40}/model.safetensors as DIR/(\S+), and set (\w+)=DIR'
+    with pytest.raises(MmcosError, match=advice) as error:
+        backbone.init_weights()
+    name, variable = re.search(advice, str(error.value)).groups()
+    source = timm.create_model('resnet18')
+    save_file(source.state_dict(), tmp_path / name)
+    monkeypatch.setenv(variable, str(tmp_path))
+    backbone.init_weights()
+    assert torch.equal(backbone.network.conv1.weight, source.conv1.weight)
+    assert len(offline) == 1 and len(offline[0][1]) == 40
+
+
+@pytest.mark.parametrize('name', builtin_models())
+def test_a_built_in_model_asks_for_a_pinned_backbone(offline, name):
+    with pytest.raises(MmcosError, match='Could not download'):
+        read_checkpoint(name)
+    assert re.fullmatch('[0-9a-f]{40}', offline[0][1])
+
+
+def test_a_checkpoint_fetches_nothing_for_a_subclass_of_a_backbone(monkeypatch):
+    monkeypatch.setitem(tiny.MODELS.module_dict, 'Own', type('Own', (TimmEncoder,), {}))
+    model = dict(type='Segmentor', backbone=dict(type='Own', model_name='resnet18'))
+    skip_pretrained(model)
+    assert model['backbone']['weights'] is None
+
+
+def test_mmsegs_backbones_start_from_a_file_that_fits(tmp_path):
     source = tiny.build(tiny.config(tmp_path, 'plain').model, seed=5).backbone
     torch.save(source.state_dict(), tmp_path / 'resnet.pth')
     options = {'model.backbone.init_cfg': dict(type='Pretrained', checkpoint=str(tmp_path / 'resnet.pth'))}

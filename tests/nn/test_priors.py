@@ -111,10 +111,10 @@ def test_daclip_matches_open_clips_own_pipeline(daclip, size):
 @pytest.mark.slow
 def test_daclip_comes_from_the_hub_by_default(daclip, monkeypatch):
     hub = {('weblzw/daclip-uir-ViT-B-32-irsde', 'daclip_ViT-B-32.pt'): daclip[1]}
-    monkeypatch.setattr('huggingface_hub.hf_hub_download', lambda *name: hub[name])
+    monkeypatch.setattr('huggingface_hub.hf_hub_download', lambda *name, revision: hub[name])
     assert torch.equal(DACLIPPrompt().controller.network.proj, daclip[0].proj)
     hub.clear()
-    with pytest.raises(MmcosError, match='model.prompt.weights'):
+    with pytest.raises(MmcosError, match='daclip_ViT-B-32.pt as DIR/'):
         DACLIPPrompt()
 
 
@@ -123,9 +123,7 @@ def test_daclip_comes_from_the_hub_by_default(daclip, monkeypatch):
     ('content', 'message'),
     [
         (None, 'not a file'),
-        ({'visual.proj': torch.zeros(768, 512)}, '152 missing'),
-        ({'visual_control.proj': torch.zeros(3)}, '1 misshapen, such as proj'),
-        ({'visual_control.other': torch.zeros(3)}, '1 unexpected, such as other'),
+        ({'visual.proj': torch.zeros(768, 512)}, 'Missing key'),
         ({'state_dict': {}, 'object': Path('any')}, 'plain tensors'),
     ],
 )
@@ -135,6 +133,17 @@ def test_daclip_loads_strictly(tmp_path, content, message):
         torch.save(content, tmp_path / 'weights.pt')
     with pytest.raises(MmcosError, match=message):
         DACLIPPrompt(str(tmp_path / 'weights.pt'))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ('name', 'message'), [('proj', 'size mismatch for proj'), ('other', 'Unexpected.*other')]
+)
+def test_daclip_names_one_wrong_weight(daclip, monkeypatch, name, message):
+    state = torch.load(daclip[1], mmap=True)['state_dict'] | {f'module.visual_control.{name}': torch.zeros(3)}
+    monkeypatch.setattr(torch, 'load', lambda *_, **__: state)
+    with pytest.raises(MmcosError, match=message):
+        DACLIPPrompt(daclip[1])
 
 
 def one_by_one(metric, candidates):

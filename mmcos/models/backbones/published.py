@@ -9,6 +9,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from mmcos.errors import MmcosError, first_line
+from mmcos.fetching import fetch_weights, refuse_pointer
 from mmcos.nn.loading import watch_loading
 
 
@@ -18,7 +19,10 @@ def create(model_name: str, options: Mapping[str, object]) -> nn.Module:
 
 def published_weights(model_name: str, weights: str, options: Mapping[str, object]) -> dict[str, Tensor]:
     """The state of a timm model, from 'hub' or from a file, which must hold all of its kernels."""
-    overlay = None if weights == 'hub' else dict(file=str(Path(weights).expanduser()), custom_load=False)
+    file = _from_hub(model_name) if weights == 'hub' else Path(weights).expanduser()
+    if file:
+        refuse_pointer(file)
+    overlay = file and dict(file=str(file), custom_load=False)
     try:
         with torch.random.fork_rng(devices=[]), watch_loading() as loaded:
             network = create(model_name, {**options, 'pretrained': True, 'pretrained_cfg_overlay': overlay})
@@ -29,6 +33,14 @@ def published_weights(model_name: str, weights: str, options: Mapping[str, objec
             'Name a local file with --cfg-options model.backbone.weights=FILE.'
         ) from error
     return network.state_dict()
+
+
+def _from_hub(model_name: str) -> Path | None:
+    """None for the few weights that others publish, in formats of their own, which timm then fetches."""
+    published = timm.models.get_pretrained_cfg(model_name)
+    if published and (published.hf_hub_id or '').startswith('timm/') and not published.hf_hub_filename:
+        return fetch_weights(str(published.hf_hub_id))
+    return None
 
 
 class Renormalise(nn.Module):

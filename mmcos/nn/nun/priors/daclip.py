@@ -9,6 +9,7 @@ from torchvision.transforms.functional import center_crop, normalize, resize
 
 from mmcos.errors import MmcosError
 from mmcos.extras import require
+from mmcos.fetching import fetch_weights, refuse_pointer
 from mmcos.nn.nun.priors.frozen import Frozen
 
 REPOSITORY = 'weblzw/daclip-uir-ViT-B-32-irsde'
@@ -42,7 +43,7 @@ class DACLIPPrompt(nn.Module):
                 mlp_ratio=4,
                 output_dim=self.dim,
             )
-        _load(controller, _download() if weights is None else Path(weights).expanduser())
+        _load(controller, fetch_weights(REPOSITORY, FILE) if weights is None else Path(weights).expanduser())
         self.controller = Frozen(controller)
 
     @torch.no_grad()
@@ -55,38 +56,22 @@ class DACLIPPrompt(nn.Module):
         return self.controller(normalize(image, self.mean, self.std))
 
 
-def _download() -> Path:
-    hub = require('huggingface_hub', 'daclip')
-    try:
-        return Path(hub.hf_hub_download(REPOSITORY, FILE))
-    except Exception as error:  # The hub's errors have no common base: they vary with its HTTP client.
-        raise MmcosError(
-            f'Cannot fetch {FILE} from the hub repository {REPOSITORY} ({type(error).__name__}). '
-            'Download it, and set model.prompt.weights to its path.'
-        ) from error
-
-
 def _load(controller: nn.Module, path: Path) -> None:
     """Fill the controller from a DA-CLIP checkpoint, which must hold exactly its weights."""
     fix = f'Set model.prompt.weights to a copy of {FILE}.'
     if not path.is_file():
         raise MmcosError(f'{path} is not a file. {fix}')
+    refuse_pointer(path)
     try:
         checkpoint = torch.load(path, map_location='cpu', weights_only=True)
         found = _controller_weights(checkpoint.get('state_dict', checkpoint))
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise MmcosError(f'{path} is not a checkpoint of plain tensors. {fix}') from error
-
-    wanted = controller.state_dict()
-    faults = {
-        'missing': [key for key in wanted if key not in found],
-        'unexpected': [key for key in found if key not in wanted],
-        'misshapen': [key for key in wanted if key in found and found[key].shape != wanted[key].shape],
-    }
-    summary = '; '.join(f'{len(keys)} {kind}, such as {keys[0]}' for kind, keys in faults.items() if keys)
-    if summary:
-        raise MmcosError(f"{path} does not hold DA-CLIP's ViT-B/32 controller (weights: {summary}). {fix}")
-    controller.load_state_dict(found, assign=True)
+    try:
+        controller.load_state_dict(found, assign=True)
+    except RuntimeError as error:
+        fault = str(error).splitlines()[1].strip()[:100]
+        raise MmcosError(f"{path} does not hold DA-CLIP's ViT-B/32 controller ({fault}). {fix}") from error
 
 
 def _controller_weights(state: dict[str, Tensor]) -> dict[str, Tensor]:
