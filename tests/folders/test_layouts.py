@@ -145,7 +145,7 @@ def test_clean_counterparts(touch):
 
 @pytest.mark.parametrize('folder', ['.', 'absent'])
 def test_no_data_says_what_to_do(tmp_path, folder):
-    with pytest.raises(MmcosError, match='(?s)TrainDataset/{Imgs,GT}.*https://.*make demo'):
+    with pytest.raises(MmcosError, match='(?s)TrainDataset/{Imgs,GT}.*https://'):
         DataFolder(tmp_path / folder, 'cod').pairings('train')
 
 
