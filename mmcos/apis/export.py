@@ -17,7 +17,7 @@ from mmcos.errors import MmcosError
 from mmcos.extras import require
 from mmcos.files import atomic_path
 from mmcos.folders.layouts import masks_among
-from mmcos.folders.outputs import Results
+from mmcos.folders.outputs import guard
 from mmcos.folders.walking import list_images
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.resizing import pad_to, resize_photo
@@ -27,7 +27,7 @@ from mmcos.inference.onnx_backend import METADATA_KEY, OnnxBackend
 from mmcos.inference.prediction import to_probability
 from mmcos.inference.torch_backend import TorchBackend, segment_bytes
 from mmcos.nn.fast import fold
-from mmcos.settings import typed_parts
+from mmcos.runs import parts_of
 
 OPSET = 18
 TOLERANCE = 1e-3
@@ -65,7 +65,11 @@ def export(
         raise MmcosError(f'{path} must end in .onnx.')
     for module in ('onnx', 'onnxruntime', 'onnxscript'):
         require(module, 'onnx')
-    results = Results(path.parent, {path: None}, [find_model(checkpoint)])
+    with guard(path.parent, [path], [find_model(checkpoint)]):
+        return _export(checkpoint, path, int8, photos)
+
+
+def _export(checkpoint: str | Path, path: Path, int8: bool, photos: Path | None) -> Exported:
     _refuse_unexportable(checkpoint)
     backend, _ = load_torch(checkpoint, 'cpu', fast=False)
     backend.info = backend.info._replace(trained_on=trained_on(checkpoint, backend))
@@ -97,7 +101,6 @@ def export(
                     f'In 8 bits, the maps drift by {drift:.2g} on average, over {INT8_TOLERANCE}; {path} was not '
                     'written. Export without --int8, or check on photos of your own with --photos DIR.'
                 )
-    results.record(path)
     return Exported(backend.info, float(difference), drift)
 
 
@@ -110,7 +113,10 @@ def _check_images(backend: TorchBackend, photos: Path | None, count: int) -> np.
         files = list_images(photos, recursive=True)
         if not (files := sorted(set(files) - masks_among(files))):
             raise MmcosError(f'{photos} holds no photos.')
-        pictures = [read_image(files[n]) for n in np.linspace(0, len(files) - 1, count, dtype=int)]
+        pictures = [
+            read_image(files[n], bits=backend.info.bits)
+            for n in np.linspace(0, len(files) - 1, count, dtype=int)
+        ]
     if backend.info.tiled:
         return np.stack([pad_to(picture, (height, width))[:height, :width] for picture in pictures])
     return np.stack([resize_photo(picture, (height, width)) for picture in pictures])
@@ -138,12 +144,11 @@ def _write(backend: TorchBackend, images: np.ndarray, path: Path) -> None:
 
 def _refuse_unexportable(checkpoint: str | Path) -> None:
     model = stored_setting(record_of(read_checkpoint(checkpoint, whole=False)), 'model')
-    for part in typed_parts(model):
-        if part['type'] in _EXTERNAL:
-            raise MmcosError(
-                f'{checkpoint} uses {part["type"]}, an external prior whose weights are not in the checkpoint and '
-                'whose code does not export. Train with the learned prompt and quality head to export.'
-            )
+    for part in parts_of(model, *_EXTERNAL):
+        raise MmcosError(
+            f'{checkpoint} uses {part["type"]}, an external prior whose weights are not in the checkpoint and '
+            'whose code does not export. Train with the learned prompt and quality head to export.'
+        )
     if (model.get('test_cfg') or {}).get('mode') == 'slide':
         raise MmcosError(f"{checkpoint} predicts by sliding windows; only test_cfg.mode='whole' exports.")
 

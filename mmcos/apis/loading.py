@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmcos.checkpoints.builtin import find_model
 from mmcos.inference import Backend
 
 if TYPE_CHECKING:
@@ -13,17 +14,17 @@ if TYPE_CHECKING:
 
 
 def load_backend(source: str | Path, device: str | None = None, fast: bool | str = True) -> Backend:
-    if _is_onnx(source):
+    if is_onnx(source):
         from mmcos.inference.onnx_backend import OnnxBackend
 
-        return OnnxBackend(Path(source).expanduser(), device)
+        return OnnxBackend(model_file(source), device)
     return load_torch(source, device, fast)[0]
 
 
 def load_torch(source: str | Path, device: str | None, fast: bool | str) -> tuple['TorchBackend', 'Config']:
     """Also returns what may be trusted of the stored config."""
     import mmcos.register  # noqa: F401
-    from mmcos.checkpoints.format import read_checkpoint
+    from mmcos.checkpoints.format import read_checkpoint, record_of
     from mmcos.checkpoints.stored import build_model, stored_config
     from mmcos.models.serving import serve
     from mmcos.nn.fast import FastPath, choose_device
@@ -31,13 +32,14 @@ def load_torch(source: str | Path, device: str | None, fast: bool | str) -> tupl
     place, checkpoint = choose_device(device), read_checkpoint(source)
     cfg = stored_config(checkpoint, source)
     model = build_model(cfg.model, checkpoint, source).to(place)
-    backend = serve(model, cfg.test_pipeline, FastPath.choose(fast, place.type))
+    decision, bits = record_of(checkpoint).get('decision'), cfg.get('spec', {}).get('bits')
+    backend = serve(model, cfg.test_pipeline, FastPath.choose(fast, place.type), True, decision, bits)
     return backend, cfg
 
 
 def trained_on(source: str | Path, backend: Backend) -> Sequence[str]:
     """The fingerprints of a model's training images."""
-    if _is_onnx(source):
+    if is_onnx(source):
         return backend.info.trained_on
     from mmcos.checkpoints.format import read_checkpoint, record_of
     from mmcos.checkpoints.lineage import trained_images
@@ -45,5 +47,9 @@ def trained_on(source: str | Path, backend: Backend) -> Sequence[str]:
     return trained_images(record_of(read_checkpoint(source, whole=False)))
 
 
-def _is_onnx(source: str | Path) -> bool:
+def model_file(source: str | Path) -> Path:
+    return Path(source).expanduser() if is_onnx(source) else find_model(source)
+
+
+def is_onnx(source: str | Path) -> bool:
     return Path(source).suffix.lower() == '.onnx'

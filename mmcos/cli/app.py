@@ -2,10 +2,10 @@ import argparse
 from functools import partial
 
 import mmcos
-from mmcos.apis.own_modules import import_modules
 from mmcos.checkpoints.builtin import builtin_models, find_model
 from mmcos.cli import options
 from mmcos.errors import MmcosError
+from mmcos.runs import import_modules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def port(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmcos.apis.app.server import serve
+    from mmcos.app.server import serve
 
     if not (models := list(dict.fromkeys(args.models or builtin_models()))):
         raise MmcosError('This install has no built-in models. Name a checkpoint or an ONNX file.')

@@ -11,6 +11,7 @@ from mmseg.registry import EVALUATOR, METRICS
 
 from mmcos.errors import MmcosError
 from mmcos.imaging.writing import write_image
+from mmcos.inference.decision import StoredDecision, decision_of_training
 from mmcos.inference.prediction import to_bytes
 from mmcos.models.samples import foreground_probability
 from mmcos.scoring.measures import ImageScore, score_image
@@ -51,7 +52,7 @@ class _PerDatasetMetric(BaseMetric, Generic[Record]):
 
 
 @METRICS.register_module()
-class CODMetric(_PerDatasetMetric[ImageScore]):
+class CODMetric(_PerDatasetMetric[tuple[ImageScore, float | None]]):
     """The measures of `mmcos eval`, for one- and two-channel models.
 
     Args:
@@ -61,6 +62,9 @@ class CODMetric(_PerDatasetMetric[ImageScore]):
     def __init__(self, output_dir: str | None = None, prefix: str | None = None) -> None:
         super().__init__(prefix)
         self.output_dir = output_dir
+        self.validation: list[
+            tuple[float, bool]
+        ] = []  # the last one's points, and which images had an object
         self.record: Callable[[Path], None] = lambda path: None  # told of each map that is written
 
     def process(self, data_batch: dict[str, list], data_samples: Sequence[dict]) -> None:
@@ -72,21 +76,28 @@ class CODMetric(_PerDatasetMetric[ImageScore]):
                     f'{sample.get("seg_map_path", "A mask")} was loaded with labels above 1. '
                     'CODMetric needs full binary masks; load them with LoadMask.'
                 )
-            dataset = sample.get('dataset_name', 'test')
-            self.results.append(
-                (dataset, score_image(prediction, labels.bool().cpu().numpy(), sample.get('score')))
-            )
+            score = score_image(prediction, labels.bool().cpu().numpy(), sample.get('score'))
+            self.results.append((sample.get('dataset_name', 'test'), (score, sample.get('points'))))
             if self.output_dir is not None:
                 write_image(path := map_path(self.output_dir, sample), prediction)
                 self.record(path)
 
-    def summarise(self, dataset: str, records: list[ImageScore]) -> dict[str, float]:
+    def summarise(self, dataset: str, records: list[tuple[ImageScore, float | None]]) -> dict[str, float]:
         totals = ScoreTotals()
-        for score in records:
+        for score, _ in records:
             totals.add(score)
+        if dataset == 'val':
+            self.validation = [(points, not score.empty) for score, points in records if points is not None]
         # These choose a model, which must not gain by alarming on images that have no object.
         counted = totals.counting_empty() if dataset == 'val' and totals.empty_images else {}
         return {**totals.summary(), **{f'{name}_all': value for name, value in counted.items()}}
+
+
+def validated_decision(evaluator: Evaluator | None, threshold: float) -> StoredDecision:
+    """For the weights that were last validated, in the main process. `threshold` is the config's."""
+    metrics = [metric for metric in (evaluator.metrics if evaluator else ()) if isinstance(metric, CODMetric)]
+    seen = metrics[0].validation if metrics else []
+    return decision_of_training([points for points, _ in seen], [has for _, has in seen], threshold)
 
 
 @METRICS.register_module()

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mmcos.errors import MmcosError
+from mmcos.inference.decision import StoredDecision
 
 Size = tuple[int, int]  # height and width
 
@@ -30,11 +31,13 @@ class ModelInfo(NamedTuple):
 
     size: Size
     tiled: bool = False  # `size` is a window on the photo, and not what the photo is resized to
-    threshold: float = 0.5
+    threshold: float = 0.5  # the config's
     restores: bool = False
     align_corners: bool = False
     own_resizing: bool = False  # its test pipeline does more than resize a photo to `size`
     trained_on: Sequence[str] = ()  # the images' fingerprints; only in an ONNX file
+    bits: int | None = None  # that its 16-bit training photos used
+    decision: StoredDecision = StoredDecision()  # prevails over `tiled` and `threshold`
 
 
 class Backend(Protocol):

@@ -7,35 +7,29 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mmcos.errors import MmcosError
 from mmcos.imaging.resizing import resize_map
 from mmcos.inference.backend import Maps, Size
-from mmcos.inference.objects import FoundObject, cutoff, find_objects, image_score
-
-
-def check_decision(threshold: float, min_area: int) -> None:
-    if not 0 < threshold < 1:
-        raise MmcosError(f'The threshold is a probability above 0 and below 1, such as 0.5, not {threshold}.')
-    if min_area < 0:
-        raise MmcosError(f'The least area is a number of pixels, not {min_area}.')
+from mmcos.inference.decision import check_decision, cutoff, score_of
+from mmcos.inference.objects import FoundObject, find_doubtful, find_objects, image_logit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
     """Each array has the input's size, and is made when it is first read.
 
-    `dataclasses.replace(prediction, threshold=0.8)` decides anew without running the network again.
+    `dataclasses.replace(prediction, threshold=80)` decides anew without running the network again.
     """
 
-    maps: Maps  # at the network's size
+    maps: Maps  # at the network's size, or finer after a second look
     size: Size
-    threshold: float = 0.5
-    min_area: int = 0
+    threshold: float = 0.5  # out of 100, or below 1 a probability. Scores come in the same unit
+    min_area: int = 0  # 1 keeps every speck
+    outline: float | None = None  # a probability; by default 0.5, or the threshold if that is lower
     align_corners: bool = False
     restore: Callable[[], Maps] | None = None  # runs the network again, with its last restoration
 
     def __post_init__(self) -> None:
-        check_decision(self.threshold, self.min_area)
+        check_decision(self.threshold, self.min_area, self.outline)
 
     @cached_property
     def logits(self) -> np.ndarray:
@@ -49,23 +43,36 @@ class Prediction:
     @cached_property
     def mask(self) -> np.ndarray:
         """bool (H,W): the pixels of the `objects`."""
-        if self.min_area <= 1:
-            return self.logits > cutoff(self.threshold)
         mask = np.zeros(self.size, bool)
         for found in self.objects:
-            left, top, width, height = found.box
-            mask[top : top + height, left : left + width] |= found.mask
+            mask[found.window] |= found.mask
         return mask
 
     @cached_property
-    def objects(self) -> list[FoundObject]:
-        """The regions above `threshold` that have at least `min_area` pixels, the most confident first."""
-        return find_objects(self.logits, cutoff(self.threshold), self.min_area)
+    def doubtful(self) -> np.ndarray:
+        """bool (H,W): the regions that the model suspects, but that do not count as objects."""
+        return find_doubtful(self.logits, self.mask, self.min_area)
 
     @cached_property
+    def opacity(self) -> np.ndarray:
+        """uint8 (H,W): the probability. Where the decision departs from it, all but the objects is clear."""
+        levels = to_bytes(self.probability)
+        return levels if np.array_equal(self.mask, self.logits > cutoff(0.5)) else levels * self.mask
+
+    @cached_property
+    def objects(self) -> list[FoundObject]:
+        """The regions that pass `threshold` with `min_area` pixels, whole, the most confident first."""
+        return find_objects(self.logits, self.threshold, self.min_area, self.outline)
+
+    @cached_property
+    def peak(self) -> float:
+        """The logit behind `score`."""
+        return image_logit(self.logits, self.min_area)
+
+    @property
     def score(self) -> float:
         """How sure the model is that there is an object: one is found when this is above `threshold`."""
-        return image_score(self.logits, self.min_area)
+        return score_of(self.peak, self.threshold)
 
     @cached_property
     def restored(self) -> np.ndarray | None:

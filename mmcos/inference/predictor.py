@@ -1,6 +1,7 @@
 """The one way from images to predictions, for every command and for Python."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby, islice
 from os import PathLike
@@ -12,9 +13,13 @@ from PIL import Image
 
 from mmcos.errors import MmcosError
 from mmcos.imaging.reading import read_image, to_rgb
+from mmcos.imaging.resizing import resize_photo
 from mmcos.inference.backend import Backend, Maps, Size, check_finite
-from mmcos.inference.prediction import Prediction, check_decision
+from mmcos.inference.decision import check_decision
+from mmcos.inference.prediction import Prediction
+from mmcos.inference.second_look import blend, choose_crop, crop, detail_of
 from mmcos.inference.tiles import run_in_tiles
+from mmcos.parallel import run_ahead, thread_count
 
 ImageLike = str | PathLike | Image.Image | np.ndarray
 Item = TypeVar('Item')
@@ -24,20 +29,33 @@ class Prepared(NamedTuple):
     pixels: np.ndarray  # uint8 RGB, at the network's scale
     size: Size  # of the original
     tile: Size | None = None
+    detail: np.ndarray | None = None  # the photo, for a second look
 
 
 class Predictor:
     """A trained model. See `mmcos.load`."""
 
     def __init__(
-        self, backend: Backend, threshold: float | None = None, min_area: int = 0, tile: bool | None = None
+        self,
+        backend: Backend,
+        threshold: float | None = None,
+        min_area: int | None = None,
+        tile: bool | None = None,
+        outline: float | None = None,
+        second_look: bool | None = None,
     ) -> None:
-        self.backend, self.batch_size = backend, backend.batch_size
-        self.threshold = backend.info.threshold if threshold is None else threshold
-        self.min_area = min_area
-        self.tile = backend.info.tiled if tile is None else tile
-        self.restores = backend.info.restores
-        check_decision(self.threshold, min_area)
+        info, own = backend.info, backend.info.decision
+        self.backend, self.batch_size, self.restores = backend, backend.batch_size, info.restores
+        self.threshold = own.get('threshold', info.threshold) if threshold is None else threshold
+        self.min_area = own.get('min_area', 0) if min_area is None else min_area
+        self.tile = own.get('tile', info.tiled) if tile is None else tile
+        self.outline = outline
+        if second_look and self.tile:
+            raise MmcosError("Tiles already keep the photo's own scale, so a second look needs --no-tile.")
+        self.second_look = (
+            own.get('second_look', False) and not self.tile if second_look is None else second_look
+        )
+        check_decision(self.threshold, self.min_area, outline)
 
     @property
     def photos_at_once(self) -> int:
@@ -60,40 +78,76 @@ class Predictor:
         batches = in_batches(map(self.prepare, images), self.photos_at_once)
         return [prediction for batch in batches for prediction in self.infer(batch)]
 
-    def prepare(self, image: ImageLike) -> Prepared:
-        """Read and resize one image. Threads may call this side by side."""
-        photo = read_image(Path(image)) if isinstance(image, str | PathLike) else to_rgb(image)
-        size = (photo.shape[0], photo.shape[1])
-        return (
-            Prepared(photo, size, self.backend.info.size)
-            if self.tile
-            else Prepared(self.backend.fit(photo), size)
+    def each(self, files: Iterable[Path], bits: int | None = None) -> Iterator[Prediction]:
+        """For any number of files, which threads read while the network runs."""
+        with ThreadPoolExecutor(thread_count()) as pool:
+            read = run_ahead(pool, partial(self.prepare, bits=bits), files, self.photos_at_once)
+            for batch in in_batches((work.result() for _, work in read), self.photos_at_once):
+                yield from self.infer(batch)
+
+    def prepare(self, image: ImageLike, bits: int | None = None) -> Prepared:
+        """Read and resize one image. Threads may call this side by side. `bits` defaults to the model's."""
+        info, bits = self.backend.info, bits or self.backend.info.bits
+        photo = (
+            read_image(Path(image), bits=bits) if isinstance(image, str | PathLike) else to_rgb(image, bits)
         )
+        size = (photo.shape[0], photo.shape[1])
+        if self.tile:
+            return Prepared(photo, size, info.size)
+        pixels = self.backend.fit(photo)
+        return Prepared(pixels, size, detail=detail_of(photo, pixels.shape[:2]) if self.second_look else None)
 
     def infer(
         self, batch: Sequence[Prepared], restore: bool = False, stages: bool = False
     ) -> list[Prediction]:
         """Without `restore`, the last restoration is skipped, and run only if `restored` is read."""
-        predictions = []
-        for _, alike in groupby(batch, key=lambda item: (item.pixels.shape, item.tile)):
-            items = list(alike)
-            for item, maps in zip(items, self._run(items, restore and self.restores, stages)):
-                later = partial(self._restore, item) if self.restores and not restore else None
-                corners = self.backend.info.align_corners
-                predictions.append(Prediction(maps, item.size, self.threshold, self.min_area, corners, later))
-        return predictions
+        passes = self._run(batch, restore and self.restores, stages)
+        return [
+            Prediction(
+                maps,
+                item.size,
+                self.threshold,
+                self.min_area,
+                self.outline,
+                self.backend.info.align_corners,
+                partial(self._restore, item._replace(detail=None)) if self.restores and not restore else None,
+            )
+            for item, maps in zip(batch, self._looked_again(batch, passes))
+        ]
 
     def _restore(self, item: Prepared) -> Maps:
-        return self._run([item], restore=True, stages=False)[0]
+        return self._run([item], restore=True)[0]
 
-    def _run(self, items: list[Prepared], restore: bool, stages: bool) -> list[Maps]:
+    def _looked_again(self, batch: Sequence[Prepared], passes: list[Maps]) -> list[Maps]:
+        looks = [
+            (index, item.detail, box)
+            for index, (item, maps) in enumerate(zip(batch, passes))
+            if item.detail is not None
+            and (box := choose_crop(maps.logits[..., 0], item.detail.shape[:2])) is not None
+        ]
+        crops = [
+            batch[index]._replace(pixels=resize_photo(crop(detail, box), batch[index].pixels.shape[:2]))
+            for index, detail, box in looks
+        ]
+        corners = self.backend.info.align_corners
+        for (index, detail, box), second in zip(looks, self._run(crops)):
+            first = passes[index]
+            logits = blend(first.logits[..., 0], second.logits[..., 0], box, detail.shape[:2], corners)
+            passes[index] = first._replace(logits=logits[..., None])
+        return passes
+
+    def _run(self, batch: Sequence[Prepared], restore: bool = False, stages: bool = False) -> list[Maps]:
         def run(images: np.ndarray) -> Maps:
             return check_finite(self.backend.run(images, restore, stages))
 
-        if tile := items[0].tile:
-            return [run_in_tiles(item.pixels, tile, run, self.batch_size) for item in items]
-        maps = run(np.stack([item.pixels for item in items]))
-        return [maps.image(index) for index in range(len(items))]
+        results = []
+        for (_, tile), alike in groupby(batch, key=lambda item: (item.pixels.shape, item.tile)):
+            photos = [item.pixels for item in alike]
+            if tile:
+                results += [run_in_tiles(photo, tile, run, self.batch_size) for photo in photos]
+            else:
+                results += map(run(np.stack(photos)).image, range(len(photos)))
+        return results
 
 
 def in_batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:

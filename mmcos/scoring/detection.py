@@ -8,25 +8,45 @@ import numpy as np
 
 from mmcos.errors import MmcosError
 
-# Above zero in float32 too, so that it means the same wherever it is compared.
-_LOWEST_THRESHOLD = 1e-30
 _ROUNDING = 1e-9
 
 
+class Alarms(NamedTuple):
+    count: int
+    images: int
+
+    @property
+    def rate(self) -> float:
+        return self.count / self.images
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The exact 95% interval of the rate."""
+        from scipy.stats import binomtest
+
+        low, high = binomtest(self.count, self.images).proportion_ci(0.95, 'exact')
+        return float(low), float(high)
+
+
 class Calibration(NamedTuple):
-    """An image alarms when `score > threshold`. The rates are those seen, with exact 95% intervals."""
+    """An image alarms when `score > threshold`."""
 
     threshold: float
-    false_alarm_rate: float
-    false_alarm_interval: tuple[float, float]
-    detection_rate: float
-    detection_interval: tuple[float, float]
-    sound_images: int
-    object_images: int
+    false_alarms: Alarms
+    detections: Alarms
 
 
-def calibrate(scores: Sequence[float], has_object: Sequence[bool], false_alarms: float) -> Calibration:
-    """The lowest threshold at which new sound images are expected to alarm at most at the given rate."""
+def empty_images_needed(false_alarms: float) -> int:
+    return max(math.ceil((1 - _ROUNDING) / false_alarms) - 1, 1)
+
+
+def calibrate(
+    scores: Sequence[float], has_object: Sequence[bool], false_alarms: float, usual: float = -math.inf
+) -> Calibration:
+    """The lowest threshold at which new empty images are expected to alarm at most at the given rate.
+
+    It goes below the `usual` one only if that finds more of these objects.
+    """
     if not 0 < false_alarms < 1:
         raise MmcosError(f'The false-alarm rate must lie between 0 and 1, as 0.05 does, not {false_alarms}.')
     sound, objects = _split(scores, has_object)
@@ -34,20 +54,14 @@ def calibrate(scores: Sequence[float], has_object: Sequence[bool], false_alarms:
     rank = min(math.floor(false_alarms * (len(sound) + 1) + _ROUNDING), len(sound))
     if rank < 1:
         raise MmcosError(
-            f'A false-alarm rate of {false_alarms:g} needs at least '
-            f'{max(math.ceil((1 - _ROUNDING) / false_alarms) - 1, 1):,} sound images (those with an empty mask), '
-            f'and there are {len(sound):,}. Add some, or allow a higher rate.'
+            f'A false-alarm rate of {false_alarms:g} needs at least {empty_images_needed(false_alarms):,} empty '
+            f'photos, and there are {len(sound):,}. Add some, or allow a higher rate with --false-alarms.'
         )
-    if not len(objects):
-        raise MmcosError('The detection rate needs at least 1 image with an object, and there is none.')
-    threshold = max(float(sound[-rank]), _LOWEST_THRESHOLD)
-    if threshold >= 1:
-        raise MmcosError(
-            f'{int((sound >= 1).sum()):,} of {len(sound):,} sound images have the highest possible score, '
-            f'so no threshold gives a false-alarm rate of {false_alarms:g}. Train on more sound images.'
-        )
+    threshold = float(sound[-rank])
+    if not ((objects > threshold) & (objects <= usual)).any():
+        threshold = max(threshold, usual)
     return Calibration(
-        threshold, *_rate(sound > threshold), *_rate(objects > threshold), len(sound), len(objects)
+        threshold, *(Alarms(int((group > threshold).sum()), len(group)) for group in (sound, objects))
     )
 
 
@@ -73,10 +87,3 @@ def _split(scores: Sequence[float], has_object: Sequence[bool]) -> tuple[np.ndar
     if np.isnan(values).any():
         raise MmcosError(f'The model gave NaN as the score of {int(np.isnan(values).sum()):,} images.')
     return np.sort(values[~marked]), np.sort(values[marked])
-
-
-def _rate(alarms: np.ndarray) -> tuple[float, tuple[float, float]]:
-    from scipy.stats import binomtest
-
-    low, high = binomtest(int(alarms.sum()), len(alarms)).proportion_ci(0.95, 'exact')
-    return float(alarms.mean()), (float(low), float(high))

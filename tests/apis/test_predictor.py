@@ -1,4 +1,5 @@
 import socket
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -45,7 +46,7 @@ def test_paths_pillow_images_arrays_and_lists_agree(trained, photo):
         bool,
         (80, 160, 3),
     )
-    assert np.array_equal(other.mask, other.probability > 0.5)
+    assert np.array_equal(replace(other, min_area=1).mask, other.probability > 0.5)
     assert predictor([]) == [] and mmcos.load(trained('drrnet')[1])(photo).restored is None
 
 

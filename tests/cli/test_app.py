@@ -211,7 +211,7 @@ def test_it_serves_only_its_own_files_to_its_own_page(app):
 
 
 def test_a_name_stays_text():
-    from mmcos.apis.app.wording import sentence
+    from mmcos.app.wording import sentence
 
     assert '&lt;b&gt;a&amp;b.jpg' in sentence('<b>a&b.jpg')
 

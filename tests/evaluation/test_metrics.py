@@ -8,7 +8,7 @@ from mmcos.cli import main
 from mmcos.errors import MmcosError
 from mmcos.evaluation.metrics import CODMetric
 from mmcos.imaging.reading import read_image
-from mmcos.scoring.measures import MEASURES
+from mmcos.scoring.measures import IMAGE_MEASURES
 
 
 def scores(seg_logits, labels):
@@ -49,8 +49,8 @@ def test_a_test_run_reports_each_set_as_eval_scores_its_maps(
         folders = tmp_path / 'maps' / name, root / 'test' / name / 'masks'
         assert main(['eval', *map(str, folders), '--json', str(tmp_path / 'eval.json')]) == 0
         rescored = json.loads((tmp_path / 'eval.json').read_text())
-        assert {key: row[key] for key in MEASURES} == pytest.approx(
-            {key: rescored[key] for key in MEASURES}, abs=1e-9
+        assert {key: row[key] for key in IMAGE_MEASURES} == pytest.approx(
+            {key: rescored[key] for key in IMAGE_MEASURES}, abs=1e-9
         )
         assert ('psnr' in row and 'ssim' in row) == (kind == 'nun')
     assert read_image(next((tmp_path / 'pictures/far').iterdir())).shape[1] == panels * 196

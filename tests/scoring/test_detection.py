@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from mmcos.errors import MmcosError
 from mmcos.scoring.detection import calibrate
-from mmcos.scoring.measures import MEASURES, score_image
+from mmcos.scoring.measures import IMAGE_MEASURES, score_image
 from mmcos.scoring.summary import ScoreTotals
 
 EMPTY, SQUARE = np.zeros((16, 16), bool), np.pad(np.ones((8, 8), bool), 4)
@@ -51,9 +51,9 @@ def test_counting_empty_images_punishes_false_alarms():
     objects = [(np.roll(SQUARE, shift, 0) * np.uint8(200), SQUARE) for shift in (1, 2)]
     plain = totals_of(objects).summary()
     assert 'auroc' not in plain
-    assert totals_of(objects).counting_empty() == {name: plain[name] for name in MEASURES}
+    assert totals_of(objects).counting_empty() == {name: plain[name] for name in IMAGE_MEASURES}
     counted = totals_of([*objects, (flat(127), EMPTY), (flat(0), EMPTY), (flat(128), EMPTY)]).counting_empty()
-    for name in MEASURES:
+    for name in IMAGE_MEASURES:
         assert counted[name] == pytest.approx((2 * plain[name] + (1 if name in ('mae', 'ber') else 2)) / 5)
     assert totals_of([(flat(0), EMPTY)]).counting_empty()['dice'] == 1
 
@@ -68,27 +68,23 @@ def test_the_threshold_holds_its_rate_on_new_images(sound, rate):
         chosen = calibrate(rng.random(sound + 30) ** np.where(has_object, 0.1, 1), has_object, rate)
         rates.append(1 - chosen.threshold)
         truths = (rates[-1], 1 - chosen.threshold**10)
-        intervals = (chosen.false_alarm_interval, chosen.detection_interval)
+        intervals = (chosen.false_alarms.interval, chosen.detections.interval)
         covered.append([low <= truth <= high for truth, (low, high) in zip(truths, intervals)])
     assert np.mean(rates) == pytest.approx(rate, abs=3 * np.std(rates) / np.sqrt(150))
     assert np.mean(covered, axis=0).min() > 0.92
 
 
-@pytest.mark.parametrize('top', [0.0, 0.3, 1 - 1e-15])
-def test_the_threshold_can_be_printed_and_used_again(top):
-    chosen = calibrate([0.0] * 18 + [top, 1.0], [False] * 19 + [True], 0.05)
-    assert top <= float(repr(chosen.threshold)) == chosen.threshold
-    assert 0 < chosen.threshold < 1
-    assert (chosen.false_alarm_rate, chosen.detection_rate, *chosen[-2:]) == (0, 1, 19, 1)
+@pytest.mark.parametrize(('objects', 'threshold'), [([], 50), ([10, 80], 50), ([40, 80], 30)])
+def test_the_threshold_goes_below_the_usual_one_only_to_find_more(objects, threshold):
+    chosen = calibrate([5] * 18 + [30] + objects, [False] * 19 + [True] * len(objects), 0.05, usual=50)
+    assert chosen == (threshold, (0, 19), (sum(score > 30 for score in objects), len(objects)))
 
 
 @pytest.mark.parametrize(
     ('sound', 'objects', 'rate', 'message'),
     [
-        ([0.1] * 18, [0.9], 0.05, 'at least 19 sound images'),
-        ([], [0.9], 0.03, 'at least 33 sound images'),
-        ([0.1] * 19, [], 0.05, 'at least 1 image with an object'),
-        ([1.0] * 19, [1.0], 0.05, 'highest possible score'),
+        ([0.1] * 18, [0.9], 0.05, 'at least 19 empty photos'),
+        ([], [0.9], 0.03, 'at least 33 empty photos'),
         ([0.1] * 19, [np.nan], 0.05, 'NaN'),
         ([0.1] * 19, [0.9], 5, 'between 0 and 1'),
     ],

@@ -7,8 +7,8 @@ from secrets import token_hex
 
 import gradio as gr
 
-from mmcos.apis.app import wording
-from mmcos.apis.app.visit import Visit
+from mmcos.app import wording
+from mmcos.app.visit import Visit
 from mmcos.errors import MmcosError
 from mmcos.imaging.degradations import LEVELS
 from mmcos.inference import Predictor

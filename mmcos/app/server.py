@@ -45,8 +45,8 @@ def _set_environment(folder: Path) -> None:
 def _launch(models: Sequence[str], load: Callable[[str], Predictor], port: int | None, folder: Path) -> str:
     from starlette.middleware import Middleware
 
-    from mmcos.apis.app.guard import Guard
-    from mmcos.apis.app.page import CSS, THEME, build_page
+    from mmcos.app.guard import Guard
+    from mmcos.app.page import CSS, THEME, build_page
 
     page = build_page(models, load, folder, UPLOAD_MEGABYTES)
     try:

@@ -1,0 +1,101 @@
+import csv
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mmcos
+from mmcos.cli import main
+from mmcos.imaging.synthetic import camouflage_pair
+from mmcos.imaging.writing import write_image
+from tests import tiny
+
+
+@pytest.fixture
+def model(trained, tmp_path, monkeypatch):
+    """One that is far too sure of everything, so that its probabilities crowd against 1."""
+    monkeypatch.chdir(tmp_path)
+    checkpoint = tiny.torch.load(trained('plain')[1])
+    checkpoint['meta']['mmcos'].pop('decision', None)
+    for name, tensor in checkpoint['state_dict'].items():
+        if name.startswith('decode_head') and tensor.shape[:1] == (1,):
+            tensor.mul_(10).add_(15 * name.endswith('bias'))
+    tiny.torch.save(checkpoint, 'sure.pth')
+    return 'sure.pth'
+
+
+def photos(folder, count, seed, with_objects=None):
+    """With masks beside them if `with_objects` says how many have an object."""
+    rng, paths = np.random.default_rng(seed), []
+    for index in range(count):
+        photo, mask = camouflage_pair(64, rng)
+        paths.append(Path(folder, '' if with_objects is None else 'images', f'{index}.png'))
+        write_image(paths[-1], photo)
+        if with_objects is not None:
+            write_image(Path(folder, 'masks', f'{index}.png'), (mask > 0) & (index < with_objects))
+    return paths
+
+
+def second_highest(model, paths, **settings):
+    return sorted(one.score for one in mmcos.load(model, threshold=50, **settings)(paths))[-2]
+
+
+def calibrate(model, *arguments):
+    return main(['calibrate', model, *arguments, '--false-alarms', '0.25'])
+
+
+@pytest.mark.parametrize(
+    'save', [['--min-area', '9'], ['--save', 'my model.pth'], ['--save', 'mine.safetensors']]
+)
+def test_the_printed_command_decides_with_the_threshold_of_the_empty_folder(save, model, capsys):
+    empty, before = photos('trap/Nothing/night', 7, 1), Path(model).read_bytes()
+    photos('trap/deer', 3, 2)
+    assert calibrate(model, 'trap', '--empty', 'nothing', *save) == 0
+    lines = capsys.readouterr().out.splitlines()
+    threshold = second_highest(model, empty, min_area=9 * ('9' in save))
+    assert threshold == round(threshold, 1) > 80 and f'Threshold: {threshold:g} out of 100' in lines
+    assert main(shlex.split(lines[-1].replace('PHOTOS', 'trap'))[1:]) == 0
+    with open('results/images.csv', encoding='utf-8-sig') as table:
+        verdicts = [(row['verdict'] == 'object', float(row['score'])) for row in csv.DictReader(table)]
+    assert len(verdicts) == 10 and all(verdict == (score > threshold) for verdict, score in verdicts)
+    assert threshold in {score for _, score in verdicts}
+    assert Path(model).read_bytes() == before and mmcos.load(model)(empty[0]).score <= 1
+
+
+@pytest.mark.parametrize('masks', [True, False])
+def test_val_chooses_the_threshold_and_test_stays_untouched(masks, model):
+    empty = {
+        split: photos(f'data/{split}', 9, seed, 2)[2:] if masks else photos(f'data/{split}/empty', 7, seed)
+        for seed, split in enumerate(('train', 'val', 'test'), 1)
+    }
+    assert calibrate(model, 'data', '--save', 'mine.pth') == 0
+    val, test = (second_highest(model, empty[split]) for split in ('val', 'test'))
+    assert mmcos.load('mine.pth').threshold == val != test
+
+
+def test_empty_photos_are_enough(model, capsys):
+    empty = photos('scenes', 7, 1)
+    assert calibrate(model, 'scenes', '--save', 'mine.pth', '--second-look', '--min-area', '9') == 0
+    assert 'how many the threshold would miss' in capsys.readouterr().out
+    mine = mmcos.load('mine.pth')
+    assert (mine.second_look, mine.min_area) == (True, 9)
+    assert mine.threshold == second_highest(model, empty, second_look=True, min_area=9)
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        (['trap'], '--empty NAME; it has blank, deer'),
+        (['trap', '--empty', 'blank', '--empty', 'nothing'], "named 'nothing'"),
+        (['trap', '--empty', 'deer'], 'at least 3 empty photos'),
+        (['trap/blank', '--save', 'sure.pth'], 'is an input'),
+        (['trap/blank', '--save', 'other.pth'], 'would be overwritten'),
+        (['trap/blank', '--save', 'mine.onnx'], 'must end in .pth'),
+    ],
+)
+def test_calibrate_refuses(arguments, message, model, capsys):
+    photos('trap/blank', 3, 1), photos('trap/deer', 2, 2)
+    shutil.copy(model, 'other.pth')
+    assert calibrate(model, *arguments) == 1 and message in capsys.readouterr().err
