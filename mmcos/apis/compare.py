@@ -3,24 +3,25 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from mmcos import reports
 from mmcos.errors import MmcosError
-from mmcos.folders import outputs
-from mmcos.reports.cases import worst_cases
-from mmcos.reports.curves import curve_panels, curve_rows
-from mmcos.reports.differences import intervals_markdown
-from mmcos.reports.plots import draw
-from mmcos.reports.qualitative import ImageKey, draw_rows, find_images, most_different
-from mmcos.reports.report import render_report
-from mmcos.reports.tables import score_rows, scores_latex, scores_markdown
-from mmcos.reports.text import write_bytes, write_csv, write_text
-from mmcos.scoring.bootstrap import Interval, paired_intervals
-from mmcos.scoring.folders import Sample, score_samples
-from mmcos.scoring.matching import Samples, find_samples
-from mmcos.scoring.measures import MEASURES
-from mmcos.scoring.results import MethodResult, Results, SetResult
-from mmcos.scoring.runs import find_runs
+from mmcos.folders.outputs import guard
+from mmcos.reports.report import intervals_markdown, render_report
+from mmcos.scoring import (
+    IMAGE_MEASURES,
+    MAIN_MEASURES,
+    Comparison,
+    Interval,
+    MethodResult,
+    Samples,
+    SetResult,
+    find_runs,
+    find_samples,
+    paired_intervals,
+    score_samples,
+)
 
-DEFAULT_MEASURES = ('s_measure', 'weighted_f', 'e_mean', 'mae')
+DEFAULT_MEASURES = MAIN_MEASURES[:4]
 _FORMATS = ('png', 'pdf')
 _FILES = (
     *('table.md', 'table.tex', 'table.csv', 'intervals.csv', 'curves.csv', 'report.html'),
@@ -56,37 +57,40 @@ def compare(
     runs = {method: find_runs(folders) for method, folders in methods.items()}
     samples = find_samples(runs, data_root, task, datasets)
     keys = [(dataset, sample.name) for dataset in samples for sample in samples[dataset][baseline][0]]
-    named = find_images(images, keys)
-    guard = outputs.Results(out_dir, {out_dir / name: None for name in _FILES}, _input_folders(samples))
-    out_dir.mkdir(parents=True, exist_ok=True)
-
-    results = _score(samples, workers)
-    intervals = paired_intervals(results, baseline, list(dict.fromkeys((*measures, *MEASURES))), seed)
-    shown = [interval for interval in intervals if interval.measure in measures]
-    markdown = scores_markdown(results, measures) + (f'\n{intervals_markdown(shown)}' if shown else '')
-    chosen = named or most_different(results, measures[0], rows)
-    figures = dict(_figures(results, _figure_rows(chosen, samples, results, measures[0])))
-    cases = {
-        dataset: {
-            method: worst_cases(result.runs[result.middle_run(measures[0])], measures[0], worst, workers)
-            for method, result in by_method.items()
+    named = reports.find_images(images, keys)
+    with guard(out_dir, [out_dir / name for name in _FILES], _input_folders(samples)):
+        results = _score(samples, workers)
+        intervals = paired_intervals(
+            results, baseline, list(dict.fromkeys((*measures, *IMAGE_MEASURES))), seed
+        )
+        shown = [interval for interval in intervals if interval.measure in measures]
+        markdown = reports.scores_markdown(results, measures)
+        markdown += f'\n{intervals_markdown(shown)}' if shown else ''
+        first = measures[0]
+        figures = dict(
+            _figures(results, samples, named or reports.most_different(results, first, rows), first)
+        )
+        cases = {
+            dataset: {
+                method: reports.worst_cases(result.runs[result.middle_run(first)], first, worst, workers)
+                for method, result in by_method.items()
+            }
+            for dataset, by_method in results.items()
         }
-        for dataset, by_method in results.items()
-    }
-    page = render_report(results, measures, shown, cases, figures.get('qualitative.png'))
+        page = render_report(results, measures, shown, cases, figures.get('qualitative.png'))
 
-    # A figure of an earlier comparison must not stay beside tables that have none.
-    for name in _FILES:
-        (out_dir / name).unlink(missing_ok=True)
-    guard.record(write_text(out_dir / 'table.md', markdown))
-    guard.record(write_text(out_dir / 'table.tex', scores_latex(results, measures)))
-    guard.record(write_csv(out_dir / 'table.csv', score_rows(results)))
-    interval_rows = [(*Interval._fields, 'verdict'), *((*row, row.verdict) for row in intervals)]
-    guard.record(write_csv(out_dir / 'intervals.csv', interval_rows))
-    guard.record(write_csv(out_dir / 'curves.csv', curve_rows(results)))
-    for name, content in figures.items():
-        guard.record(write_bytes(out_dir / name, content))
-    guard.record(write_text(out_dir / 'report.html', page))
+        # A figure of an earlier comparison must not stay beside tables that have none.
+        for name in _FILES:
+            (out_dir / name).unlink(missing_ok=True)
+        reports.write_text(out_dir / 'table.md', markdown)
+        reports.write_text(out_dir / 'table.tex', reports.scores_latex(results, measures))
+        reports.write_csv(out_dir / 'table.csv', reports.score_rows(results))
+        interval_rows = [(*Interval._fields, 'verdict'), *((*row, row.verdict) for row in intervals)]
+        reports.write_csv(out_dir / 'intervals.csv', interval_rows)
+        reports.write_csv(out_dir / 'curves.csv', reports.curve_rows(results))
+        for name, content in figures.items():
+            reports.write_bytes(out_dir / name, content)
+        reports.write_text(out_dir / 'report.html', page)
     return markdown
 
 
@@ -95,7 +99,7 @@ def _input_folders(samples: Samples) -> set[Path]:
     return {path.parent for run in runs for sample in run for path in sample.files()}
 
 
-def _score(samples: Samples, workers: int | None) -> Results:
+def _score(samples: Samples, workers: int | None) -> Comparison:
     return {
         dataset: {
             method: MethodResult(
@@ -107,19 +111,18 @@ def _score(samples: Samples, workers: int | None) -> Results:
     }
 
 
-def _figure_rows(
-    chosen: Sequence[ImageKey], samples: Samples, results: Results, measure: str
-) -> dict[ImageKey, dict[str, Sample]]:
-    rows: dict[ImageKey, dict[str, Sample]] = {key: {} for key in chosen}
-    for (dataset, name), row in rows.items():
-        for method, runs in samples[dataset].items():
-            run = runs[results[dataset][method].middle_run(measure)]
-            row[method] = next(sample for sample in run if sample.name == name)
-    return rows
-
-
-def _figures(results: Results, rows: dict[ImageKey, dict[str, Sample]]) -> Iterator[tuple[str, bytes]]:
-    if grid := [panels for dataset in results if (panels := curve_panels(dataset, results[dataset]))]:
-        yield from ((f'curves.{suffix}', draw(grid, suffix)) for suffix in _FORMATS)
+def _figures(
+    results: Comparison, samples: Samples, chosen: Sequence[reports.ImageKey], measure: str
+) -> Iterator[tuple[str, bytes]]:
+    if grid := [panels for dataset in results if (panels := reports.curve_panels(dataset, results[dataset]))]:
+        yield from ((f'curves.{suffix}', reports.draw_panels(grid, suffix)) for suffix in _FORMATS)
+    rows = {
+        (dataset, name): {
+            method: next(s for s in runs[results[dataset][method].middle_run(measure)] if s.name == name)
+            for method, runs in samples[dataset].items()
+        }
+        for dataset, name in chosen
+    }
     if rows:
-        yield from ((f'qualitative.{suffix}', file) for suffix, file in draw_rows(rows, _FORMATS).items())
+        for suffix, file in reports.draw_rows(rows, _FORMATS).items():
+            yield f'qualitative.{suffix}', file

@@ -6,8 +6,8 @@ from pathlib import Path
 from mmcos.apis.compare import DEFAULT_MEASURES, compare
 from mmcos.cli.naming import group_paths
 from mmcos.errors import MmcosError
-from mmcos.folders.benchmarks import TASKS
-from mmcos.scoring.measures import MEASURES
+from mmcos.folders import TASKS
+from mmcos.scoring import IMAGE_MEASURES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         '--measures',
         nargs='+',
-        choices=MEASURES,
+        choices=IMAGE_MEASURES,
         default=DEFAULT_MEASURES,
         metavar='KEY',
         help='columns of the tables, from %(choices)s; the first chooses the pictures '
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add('--worst', type=int, default=5, metavar='N', help='cases shown per method and set (default: 5)')
     add('--seed', type=int, default=0, metavar='N', help='for the bootstrap (default: 0)')
-    add('--workers', type=int, metavar='N', help='images scored at once (default: one per core)')
+    add('--workers', type=int, metavar='N', help='images scored at once (default: one per core, up to 8)')
 
 
 def run(args: argparse.Namespace) -> None:

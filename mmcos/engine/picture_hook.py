@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -14,13 +13,12 @@ from torch import Tensor
 from mmcos.engine.runner import bare_model
 from mmcos.evaluation.metrics import map_path
 from mmcos.imaging.resizing import resize_photo
+from mmcos.imaging.sheets import Tile, draw_sheet
 from mmcos.imaging.writing import write_image
 from mmcos.inference.prediction import to_bytes
 from mmcos.models.samples import foreground_probability
 
-_PANEL_HEIGHT = 192
-_MAX_HEIGHT = 1024
-_CAPTION_HEIGHT = 24
+_LEAST_SIDE, _GREATEST_SIDE = 192, 1024
 
 
 @HOOKS.register_module()
@@ -66,15 +64,9 @@ class PictureHook(Hook):
 
 
 def _strip(panels: dict[str, Tensor]) -> np.ndarray:
-    """From maps (C,H,W) in [0,1]."""
-    height, width = panels['truth'].shape[1:]
-    side = min(max(_PANEL_HEIGHT, panels['input'].shape[1]), _MAX_HEIGHT)
-    size = (side, max(round(side * width / height), 1))
-    columns = []
-    for caption, maps in panels.items():
-        pixels = to_bytes(maps.float().permute(1, 2, 0).cpu().numpy())
-        pixels = resize_photo(pixels if pixels.shape[2] == 3 else np.dstack([pixels] * 3), size)
-        column = np.pad(pixels, ((_CAPTION_HEIGHT, 2), (2, 2), (0, 0)), constant_values=255)
-        cv2.putText(column, caption, (4, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
-        columns.append(column)
-    return np.hstack(columns)
+    """From maps (C,H,W) in [0,1], which all take the proportions of the truth."""
+    side = min(max(_LEAST_SIDE, *panels['input'].shape[1:]), _GREATEST_SIDE)
+    shape = panels['truth'].shape[1:]
+    size = [max(round(side * length / max(shape)), 1) for length in shape]
+    pictures = (to_bytes(maps.float().permute(1, 2, 0).cpu().numpy()) for maps in panels.values())
+    return draw_sheet([[Tile(resize_photo(picture, size)) for picture in pictures]], side, list(panels))

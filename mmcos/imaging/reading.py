@@ -21,11 +21,6 @@ from mmcos.imaging.depth import is_deep, least_bits, own_bits, scaled, to_8_of_b
 from mmcos.imaging.orientation import upright
 from mmcos.parallel import parallel_map
 
-__all__ = [
-    *('IMAGE_SUFFIXES', 'MAX_PIXELS', 'find_bits', 'read_alpha', 'read_image', 'read_map', 'read_pages'),
-    *('to_8_bit', 'to_rgb'),
-]
-
 _DEEP_SUFFIXES = ('.png', '.pgm', *TIFF_SUFFIXES)
 _SAMPLE = 64
 

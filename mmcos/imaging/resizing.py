@@ -13,6 +13,13 @@ def resize_photo(photo: np.ndarray, size: Sequence[int]) -> np.ndarray:
     return cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
+def shrink(picture: np.ndarray, side: int) -> np.ndarray:
+    """Averaged down until neither side is longer than this."""
+    scale = min(side / max(picture.shape[:2]), 1)
+    size = [max(round(length * scale), 1) for length in picture.shape[1::-1]]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
 def resize_map(values: np.ndarray, size: Sequence[int], align_corners: bool = False) -> np.ndarray:
     """A float32 (H,W) map, bilinearly, as torch's `interpolate` does it."""
     if values.shape == tuple(size):

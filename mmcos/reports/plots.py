@@ -1,17 +1,18 @@
-"""Panels of line plots, with one line style for each method throughout."""
+"""Panels of line plots, such as the curves of a comparison, with one line style for each method throughout."""
 
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
 from mmcos.log import printable
-from mmcos.reports.text import write_bytes
+from mmcos.scoring import Comparison, MethodResult
+from mmcos.scoring.levels import GREYS
+from mmcos.scoring.measures import CURVES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +23,12 @@ _DASHES = ('-', '--', '-.', ':')
 # Names are not formulas, and publishers refuse the default Type 3 fonts.
 _STYLE = {'text.parse_math': False, 'text.usetex': False, 'pdf.fonttype': 42, 'font.size': 9}
 _AXES = {'axes.grid': True, 'grid.alpha': 0.3, 'axes.spines.top': False, 'axes.spines.right': False}
+
+_CURVE_PLOTS = (
+    ('recall', 'precision', 'Recall', 'Precision'),
+    ('threshold', 'f', 'Threshold', 'F-measure'),
+    ('threshold', 'e', 'Threshold', 'E-measure'),
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ def encode(figure: 'Figure', file_format: str, dpi: int = 130) -> bytes:
     return buffer.getvalue()
 
 
-def draw(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share_y: bool = False) -> bytes:
+def draw_panels(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share_y: bool = False) -> bytes:
     """Render rows of panels over one legend. With `share_y`, a row has one scale."""
     names = list(dict.fromkeys(name for row in grid for panel in row for name in panel.lines))
     columns = len(grid[0])
@@ -82,5 +89,21 @@ def draw(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share_y: boo
         return encode(figure, file_format)
 
 
-def write_plot(path: Path, grid: Sequence[Sequence[Panel]], share_y: bool = False) -> Path:
-    return write_bytes(path, draw(grid, path.suffix[1:], share_y))
+def curve_panels(dataset: str, methods: dict[str, MethodResult]) -> list[Panel]:
+    """The three plots of a dataset; none if all its masks are empty."""
+    curves = {
+        method: {'threshold': GREYS, **result.curves} for method, result in methods.items() if result.curves
+    }
+    return [
+        Panel(dataset, x_label, y_label, {method: (curve[x], curve[y]) for method, curve in curves.items()})
+        for x, y, x_label, y_label in _CURVE_PLOTS
+        if curves
+    ]
+
+
+def curve_rows(results: Comparison) -> Iterator[list]:
+    yield ['dataset', 'method', 'threshold', *CURVES]
+    for dataset, methods in results.items():
+        for method, result in methods.items():
+            for threshold, point in enumerate(zip(*result.curves.values())):
+                yield [dataset, method, threshold, *map(float, point)]

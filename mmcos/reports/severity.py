@@ -5,9 +5,10 @@ from pathlib import Path
 
 from mmcos.errors import MmcosError
 from mmcos.imaging.degradations import LEVELS
-from mmcos.reports.plots import Panel, write_plot
-from mmcos.reports.text import escape_markdown, markdown_table, write_csv, write_text
-from mmcos.scoring.labels import heading
+from mmcos.reports.plots import Panel, draw_panels
+from mmcos.reports.tables import format_score
+from mmcos.reports.text import escape_markdown, markdown_table, write_bytes, write_csv, write_text
+from mmcos.scoring import MEASURES
 
 ROBUSTNESS_FILES = ('robustness.csv', 'robustness.md', 'robustness.png')
 _SEVERITIES = ('clean', *LEVELS)
@@ -27,6 +28,7 @@ def write_robustness(rows: list[dict], out_dir: Path, metric: str) -> list[Path]
     if metric not in measures:
         raise MmcosError(f'no score is called {metric!r}; {table} has {", ".join(measures)}')
 
+    heading = MEASURES[metric].heading if metric in MEASURES else metric
     scores = {tuple(row[key] for key in _IDENTITY): row.get(metric) for row in rows}
     models, datasets, degradations = (_distinct(row[key] for row in rows) for key in _IDENTITY[:3])
     degradations = [name for name in degradations if name != 'clean'] or ['clean']
@@ -40,17 +42,15 @@ def write_robustness(rows: list[dict], out_dir: Path, metric: str) -> list[Path]
                 series = [scores.get((model, dataset, *condition)) for condition in conditions]
                 if known := {x: y for x, y in enumerate(series) if y is not None}:
                     points[model] = (list(known), list(known.values()))
-                    cells = ['-' if score is None else f'{score:.3f}' for score in series]
+                    cells = [format_score(score, '-') for score in series]
                     lines.append([*map(escape_markdown, (dataset, degradation, model)), *cells])
-            panels.append(
-                Panel(f'{dataset}: {degradation}', 'Severity', heading(metric), points, _SEVERITIES)
-            )
+            panels.append(Panel(f'{dataset}: {degradation}', 'Severity', heading, points, _SEVERITIES))
         grid.append(panels)
     markdown = markdown_table(['Dataset', 'Degradation', 'Model', *_SEVERITIES], lines, text_columns=3)
     return [
         table,
-        write_text(page, f'{escape_markdown(heading(metric))} by severity\n\n{markdown}'),
-        write_plot(plot, grid, share_y=True),
+        write_text(page, f'{escape_markdown(heading)} by severity\n\n{markdown}'),
+        write_bytes(plot, draw_panels(grid, share_y=True)),
     ]
 
 

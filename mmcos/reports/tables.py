@@ -1,14 +1,14 @@
-"""Tables of scores with the best marked, as Markdown, CSV and LaTeX."""
+"""Every table of scores, as Markdown, CSV and LaTeX."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mmcos.reports.text import escape_latex, escape_markdown, markdown_table
-from mmcos.scoring.labels import LABELS, heading
-from mmcos.scoring.measures import MEASURES
-from mmcos.scoring.results import Results, method_names
+from mmcos.scoring import IMAGE_MEASURES, MAIN_MEASURES, MEASURES, Comparison
+from mmcos.scoring.results import method_names
 
-DIGITS = 3
+# By row, then by measure.
+Rows = Mapping[str, Mapping[str, float]]
 
 
 class Cell(NamedTuple):
@@ -19,35 +19,46 @@ class Cell(NamedTuple):
 
 class Column(NamedTuple):
     measure: str
-    cells: dict[str, Cell]  # By method.
+    cells: dict[str, Cell]  # By row.
 
 
-def mark_best(
-    measure: str, scores: Mapping[str, float], spreads: Mapping[str, float] | None = None
-) -> Column:
-    """Scores that print alike tie, since a reader could not see why only one is marked."""
-    shown = {method: round(score, DIGITS) for method, score in scores.items()}
-    best = (min if LABELS[measure].lower_is_better else max)(shown.values()) if len(shown) > 1 else None
-    texts = {method: f'{spread:.{DIGITS}f}' for method, spread in (spreads or {}).items()}
-    cells = {
-        method: Cell(f'{score:.{DIGITS}f}', score == best, texts.get(method, ''))
-        for method, score in shown.items()
-    }
-    return Column(measure, cells)
+def format_score(score: float | None, absent: str = '') -> str:
+    return absent if score is None else str(score) if isinstance(score, int) else f'{score:.3f}'
 
 
-def score_columns(results: Results, measures: Sequence[str]) -> dict[str, list[Column]]:
+def make_columns(
+    scores: Rows, measures: Sequence[str], spreads: Rows | None = None, rivals: bool = True
+) -> list[Column]:
+    """One for each measure that a row has. Where the rows are rivals, the best is marked."""
+    columns = []
+    for measure in measures:
+        if known := [row[measure] for row in scores.values() if measure in row]:
+            best = (max if MEASURES[measure].sign > 0 else min)(known) if rivals and len(known) > 1 else None
+            cells = {}
+            for name, row in scores.items():
+                text, spread = format_score(row.get(measure)), (spreads or {}).get(name, {}).get(measure)
+                # Scores that print alike tie, since a reader could not see why only one is marked.
+                cells[name] = Cell(text, text == format_score(best, '-'), format_score(spread))
+            columns.append(Column(measure, cells))
+    return columns
+
+
+def score_table(scores: Rows) -> str:
+    """The main measures of each test set, as Markdown. Another evaluator's scores are all shown."""
+    columns = make_columns(scores, ('images', *MAIN_MEASURES), rivals=False) or make_columns(
+        scores, list({key: None for row in scores.values() for key in row}), rivals=False
+    )
+    return _markdown(['dataset', *(column.measure for column in columns)], list(scores), columns)
+
+
+def score_columns(results: Comparison, measures: Sequence[str]) -> dict[str, list[Column]]:
     """By dataset: the measures that it has, and those of whole images if some of its images are empty."""
     return {
-        dataset: [
-            mark_best(
-                measure,
-                {method: result.summary[measure] for method, result in methods.items()},
-                {method: result.spread[measure] for method, result in methods.items() if result.spread},
-            )
-            for measure in (*measures, 'false_alarm_rate', 'auroc')
-            if measure in next(iter(methods.values())).summary
-        ]
+        dataset: make_columns(
+            {method: result.summary for method, result in methods.items()},
+            (*measures, 'false_alarm_rate', 'auroc'),
+            {method: result.spread for method, result in methods.items()},
+        )
         for dataset, methods in results.items()
     }
 
@@ -58,7 +69,7 @@ def count_images(summary: Mapping[str, float]) -> str:
     return f'{summary["images"]:,} image{"" if summary["images"] == 1 else "s"}{note}'
 
 
-def describe_runs(results: Results) -> str:
+def describe_runs(results: Comparison) -> str:
     """A sentence that explains the ± of a table; empty if every method has one run."""
     counts = {method: len(result.runs) for method, result in next(iter(results.values())).items()}
     if max(counts.values()) == 1:
@@ -67,12 +78,13 @@ def describe_runs(results: Results) -> str:
     return f'Scores are the mean ± the standard deviation over runs: {listed}.'
 
 
-def scores_markdown(results: Results, measures: Sequence[str]) -> str:
+def scores_markdown(results: Comparison, measures: Sequence[str]) -> str:
     sections = []
     methods = method_names(results)
     for dataset, columns in score_columns(results, measures).items():
-        rows = [[escape_markdown(method), *_cells(columns, method, '**%s**', ' ± %s')] for method in methods]
-        table = markdown_table(['Method', *(heading(column.measure) for column in columns)], rows)
+        table = _markdown(
+            ['Method', *(MEASURES[column.measure].heading for column in columns)], methods, columns
+        )
         count = count_images(results[dataset][methods[0]].summary)
         sections.append(f'### {escape_markdown(dataset)} ({count})\n\n{table}')
     if runs := describe_runs(results):
@@ -80,7 +92,7 @@ def scores_markdown(results: Results, measures: Sequence[str]) -> str:
     return '\n'.join(sections)
 
 
-def scores_latex(results: Results, measures: Sequence[str]) -> str:
+def scores_latex(results: Comparison, measures: Sequence[str]) -> str:
     """One booktabs table, with a group of columns for each dataset."""
     groups, rules = [''], []
     columns: list[Column] = []
@@ -88,10 +100,8 @@ def scores_latex(results: Results, measures: Sequence[str]) -> str:
         groups.append(rf'\multicolumn{{{len(group)}}}{{c}}{{{escape_latex(dataset)}}}')
         rules.append(rf'\cmidrule(lr){{{len(columns) + 2}-{len(columns) + len(group) + 1}}}')
         columns += group
-    labels = [LABELS[column.measure] for column in columns]
-    headings = [
-        label.latex + (r'\,$\downarrow$' if label.lower_is_better else r'\,$\uparrow$') for label in labels
-    ]
+    labels = [MEASURES[column.measure] for column in columns]
+    headings = [label.latex + (r'\,$\downarrow$' if label.sign < 0 else r'\,$\uparrow$') for label in labels]
     rows = [
         [escape_latex(method), *_cells(columns, method, r'\textbf{%s}', r'\,$\pm$\,%s')]
         for method in method_names(results)
@@ -111,21 +121,21 @@ def scores_latex(results: Results, measures: Sequence[str]) -> str:
     return '\n'.join(lines) + '\n'
 
 
-def score_rows(results: Results) -> Iterator[list]:
+def score_rows(results: Comparison) -> Iterator[list]:
     """Every measure in full, for CSV. `best` lists those at which the method leads."""
-    keys = ['images', 'empty_images', *LABELS]
-    yield ['dataset', 'method', *keys, 'best', 'runs', *(f'{key}_std' for key in LABELS)]
-    for dataset, columns in score_columns(results, MEASURES).items():
+    measures = [key for key, measure in MEASURES.items() if not measure.restoration]
+    keys = ['images', 'empty_images', *measures]
+    yield ['dataset', 'method', *keys, 'best', 'runs', *(f'{key}_std' for key in measures)]
+    for dataset, columns in score_columns(results, IMAGE_MEASURES).items():
         for method, result in results[dataset].items():
             best = ' '.join(column.measure for column in columns if column.cells[method].best)
-            yield [
-                dataset,
-                method,
-                *map(result.summary.get, keys),
-                best,
-                len(result.runs),
-                *map(result.spread.get, LABELS),
-            ]
+            scores, spreads = map(result.summary.get, keys), map(result.spread.get, measures)
+            yield [dataset, method, *scores, best, len(result.runs), *spreads]
+
+
+def _markdown(header: Sequence[str], names: Sequence[str], columns: Sequence[Column]) -> str:
+    rows = ([escape_markdown(name), *_cells(columns, name, '**%s**', ' ± %s')] for name in names)
+    return markdown_table(list(map(escape_markdown, header)), rows)
 
 
 def _cells(columns: Sequence[Column], method: str, bold: str, spread: str) -> list[str]:

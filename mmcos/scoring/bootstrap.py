@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmcos.scoring.labels import LABELS
-from mmcos.scoring.results import MethodResult, Results
+from mmcos.scoring.measures import MEASURES
+from mmcos.scoring.results import Comparison, MethodResult
 
 RESAMPLES = 5000
 # With fewer images, resampling them says too little to support a verdict.
@@ -40,7 +40,7 @@ class Interval(NamedTuple):
             return 'too few images'
         if self.low <= _ROUNDING and self.high >= -_ROUNDING:
             return 'within noise'
-        way = 'better' if (self.high < 0) == LABELS[self.measure].lower_is_better else 'worse'
+        way = 'better' if self.difference * MEASURES[self.measure].sign > 0 else 'worse'
         # One run each cannot tell a better method from a lucky seed.
         return way if self.covers_runs else f'{way} maps'
 
@@ -53,7 +53,7 @@ class _Scores(NamedTuple):
 
 
 def paired_intervals(
-    results: Results, baseline: str, measures: Sequence[str], seed: int = 0, resamples: int = RESAMPLES
+    results: Comparison, baseline: str, measures: Sequence[str], seed: int = 0, resamples: int = RESAMPLES
 ) -> list[Interval]:
     """Compare every other method with the baseline, resampling the same images for every run of both."""
     intervals = []

@@ -1,58 +1,118 @@
-"""Every measure of one prediction against one mask."""
+"""The table of measures, and scoring one prediction against one mask."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from mmcos.scoring.levels import GREYS, stretch_levels
+from mmcos.scoring.levels import GREYS, HALF, Confusion, adaptive_level, stretch_levels
 from mmcos.scoring.objects import count_objects
 from mmcos.scoring.structure import s_measure, split_at_centroid
-from mmcos.scoring.thresholded import Confusion
 from mmcos.scoring.weighted import weighted_f
 
-MEASURES = (
-    's_measure',
-    'weighted_f',
-    'mae',
-    'f_adaptive',
-    'f_mean',
-    'f_max',
-    'e_adaptive',
-    'e_mean',
-    'e_max',
-    'dice_mean',
-    'iou_mean',
-    'dice',
-    'iou',
-    'ber',
-)
-IMAGE_MEASURES = MEASURES
 CURVES = ('precision', 'recall', 'f', 'e')
-# Over a set, these are the peak of a mean curve, and not the mean of each image's peak.
-PEAKS = {'f_max': 'f', 'e_max': 'e'}
-HALF = 128  # The first level at or above probability 0.5.
+# The thresholds of a tally: the 256 of the curves, then twice the mean, then probability 0.5.
+_SWEEP, _ADAPTIVE, _AT_HALF = slice(256), 256, 257
+
+
+class _Tally:
+    """What the measures of a uint8 prediction and a uint8 0/1 mask have in common."""
+
+    def __init__(self, prediction: np.ndarray, mask: np.ndarray) -> None:
+        self.prediction, self.mask = prediction, mask
+        self.quadrants = split_at_centroid(prediction, mask)
+        everywhere = np.sum([quadrant.everywhere for quadrant in self.quadrants], axis=0)
+        self.on_object = np.sum([quadrant.on_object for quadrant in self.quadrants], axis=0)
+        self.off_object = everywhere - self.on_object
+        self.values = stretch_levels(everywhere)
+        levels = np.append(
+            np.searchsorted((self.values * 255).astype(np.uint8), GREYS),
+            (adaptive_level(prediction, self.values, everywhere), HALF),
+        )
+        self.counts = counts = Confusion.at_levels(levels, self.on_object, self.off_object)
+        self.f, self.e, self.dice, self.iou = (
+            counts.f_measure(),
+            counts.e_measure(),
+            counts.dice(),
+            counts.iou(),
+        )
+
+    def s_measure(self) -> float:
+        return s_measure(self.quadrants, self.values, self.mask.shape)
+
+    def weighted_f(self) -> float:
+        return weighted_f(self.prediction, self.mask, self.values, self.off_object)
+
+    def mae(self) -> float:
+        return (self.on_object @ (1 - self.values) + self.off_object @ self.values) / self.mask.size
+
+
+class Measure(NamedTuple):
+    text: str
+    latex: str
+    of_image: Callable[[_Tally], float] | None = None  # None where it takes a whole set, or a restored image
+    sign: int = 1  # -1 where lower is better
+    column: int = 0  # its place in a short table, which leaves out those that have none
+    peak_of: str = ''  # over a set, it is the peak of this mean curve, and not the mean of each image's peak
+    restoration: bool = False
+
+    @property
+    def heading(self) -> str:
+        return f'{self.text} {"↑" if self.sign > 0 else "↓"}'
+
+
+MEASURES = {
+    's_measure': Measure('S', r'$S_\alpha$', _Tally.s_measure, column=1),
+    'weighted_f': Measure('weighted F', r'$F_\beta^w$', _Tally.weighted_f, column=2),
+    'mae': Measure('MAE', '$M$', _Tally.mae, sign=-1, column=4),
+    'f_adaptive': Measure('adaptive F', r'$F_\beta^{\mathrm{adp}}$', lambda t: t.f[_ADAPTIVE]),
+    'f_mean': Measure('mean F', r'$F_\beta^{\mathrm{mean}}$', lambda t: t.f[_SWEEP].mean()),
+    'f_max': Measure('max F', r'$F_\beta^{\max}$', lambda t: t.f[_SWEEP].max(), peak_of='f'),
+    'e_adaptive': Measure('adaptive E', r'$E_\phi^{\mathrm{adp}}$', lambda t: t.e[_ADAPTIVE]),
+    'e_mean': Measure('mean E', r'$E_\phi^{\mathrm{mean}}$', lambda t: t.e[_SWEEP].mean(), column=3),
+    'e_max': Measure('max E', r'$E_\phi^{\max}$', lambda t: t.e[_SWEEP].max(), peak_of='e'),
+    'dice_mean': Measure('mDice', 'mDice', lambda t: t.dice[_SWEEP].mean(), column=6),
+    'iou_mean': Measure('mIoU', 'mIoU', lambda t: t.iou[_SWEEP].mean()),
+    'dice': Measure('Dice', 'Dice', lambda t: t.dice[_AT_HALF], column=5),
+    'iou': Measure('IoU', 'IoU', lambda t: t.iou[_AT_HALF]),
+    'ber': Measure('BER', 'BER', lambda t: t.counts.balanced_error()[_AT_HALF], sign=-1),
+    'false_alarm_rate': Measure('false alarms', 'FAR', sign=-1, column=8),
+    'false_alarm_area': Measure('false-alarm area', 'FA area', sign=-1),
+    'auroc': Measure('AUROC', 'AUROC', column=9),
+    'objects_found': Measure('objects found', 'Found', column=10),
+    'found_rate': Measure('images found', 'Images found', column=7),
+    'psnr': Measure('PSNR', 'PSNR', column=11, restoration=True),
+    'ssim': Measure('SSIM', 'SSIM', column=12, restoration=True),
+    'input_psnr': Measure("input's PSNR", 'Input PSNR', restoration=True),
+}
+IMAGE_MEASURES = tuple(key for key, measure in MEASURES.items() if measure.of_image)
+MAIN_MEASURES = tuple(key for _, key in sorted((m.column, key) for key, m in MEASURES.items() if m.column))
 
 
 @dataclass(frozen=True)
 class ImageScore:
-    values: dict[str, float]  # By the names in MEASURES.
+    values: dict[str, float]  # By the names in IMAGE_MEASURES.
     curves: np.ndarray  # A row for each of CURVES, over the thresholds 0 to 255.
     object_share: float  # Of the image's pixels.
-    predicted_share: float  # Of the image's pixels, at probability 0.5, unstretched.
+    predicted_share: float  # Of the image's pixels, those that raise an alarm.
     score: float  # How sure the model is that the image holds an object.
     objects: int  # The mask's separate parts,
-    objects_found: int  # and those that the prediction finds at probability 0.5.
+    objects_found: int  # and those that the alarms find.
 
     @property
     def empty(self) -> bool:
         return self.object_share == 0
 
 
-def score_image(prediction: np.ndarray, mask: np.ndarray, score: float | None = None) -> ImageScore:
+def score_image(
+    prediction: np.ndarray, mask: np.ndarray, score: float | None = None, marked: np.ndarray | None = None
+) -> ImageScore:
     """Score a raw uint8 (H, W) prediction against a bool (H, W) mask, at the mask's size.
 
     `score` is the image-level score at full precision. It defaults to the map's peak, which saturates.
+    `marked` is bool, and holds the pixels that raise an alarm. It defaults to those at probability 0.5.
     """
     if (prediction.dtype, prediction.ndim, mask.dtype, mask.ndim) != (np.uint8, 2, bool, 2):
         raise ValueError(
@@ -62,45 +122,18 @@ def score_image(prediction: np.ndarray, mask: np.ndarray, score: float | None = 
     score = int(prediction.max()) / 255 if score is None else float(score)
     prediction = resize_to(np.ascontiguousarray(prediction), mask.shape)
     # Not a view: Pillow's bool arrays hold 255 for true.
-    mask = mask.astype(np.uint8, order='C')
-    quadrants = split_at_centroid(prediction, mask)
-    everywhere = np.sum([quadrant.everywhere for quadrant in quadrants], axis=0)
-    on_object = np.sum([quadrant.on_object for quadrant in quadrants], axis=0)
-    off_object = everywhere - on_object
-    values = stretch_levels(everywhere)
-
-    # Each threshold is the first raw level that passes it: the 256 of the curves, then two more.
-    sweep, adaptive, half = slice(256), 256, 257
-    firsts = np.append(
-        np.searchsorted((values * 255).astype(np.uint8), GREYS),
-        (_adaptive_level(prediction, values, everywhere), HALF),
-    )
-    counts = Confusion(
-        _from_level(on_object)[firsts], _from_level(off_object)[firsts], int(on_object.sum()), mask.size
-    )
-    f, e, dice, iou = counts.f_measure(), counts.e_measure(), counts.dice(), counts.iou()
-    scores = {
-        's_measure': s_measure(quadrants, values, mask.shape),
-        'weighted_f': weighted_f(prediction, mask, values, off_object),
-        'mae': (on_object @ (1 - values) + off_object @ values) / mask.size,
-        'f_adaptive': f[adaptive],
-        'f_mean': f[sweep].mean(),
-        'f_max': f[sweep].max(),
-        'e_adaptive': e[adaptive],
-        'e_mean': e[sweep].mean(),
-        'e_max': e[sweep].max(),
-        'dice_mean': dice[sweep].mean(),
-        'iou_mean': iou[sweep].mean(),
-        'dice': dice[half],
-        'iou': iou[half],
-        'ber': counts.balanced_error()[half],
-    }
-    objects, objects_found = count_objects(prediction, mask, HALF)
+    tally = _Tally(prediction, mask.astype(np.uint8, order='C'))
+    counts = tally.counts
+    if marked is None:
+        alarms = (prediction >= HALF).view(np.uint8)
+    else:
+        alarms = cv2.resize(marked.astype(np.uint8), mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    objects, objects_found = count_objects(alarms, tally.mask)
     return ImageScore(
-        values={name: float(value) for name, value in scores.items()},
-        curves=np.array([curve[sweep] for curve in (counts.precision(), counts.recall(), f, e)]),
+        values={key: float(measure.of_image(tally)) for key, measure in MEASURES.items() if measure.of_image},
+        curves=np.array([curve[_SWEEP] for curve in (counts.precision(), counts.recall(), tally.f, tally.e)]),
         object_share=counts.area / mask.size,
-        predicted_share=int(everywhere[HALF:].sum()) / mask.size,
+        predicted_share=cv2.countNonZero(alarms) / mask.size,
         score=score,
         objects=objects,
         objects_found=objects_found,
@@ -111,17 +144,3 @@ def resize_to(prediction: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     if prediction.shape == shape:
         return prediction
     return cv2.resize(prediction, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
-
-
-def _from_level(counts: np.ndarray) -> np.ndarray:
-    """The number of pixels at or above each level from 0 to 256."""
-    return np.append(counts[::-1].cumsum()[::-1], 0)
-
-
-def _adaptive_level(prediction: np.ndarray, values: np.ndarray, counts: np.ndarray) -> int:
-    """The first level at or above twice the mean."""
-    threshold = 2 * float(counts @ values) / prediction.size
-    if threshold and np.abs(values[counts > 0] - threshold).min() < 1e-12:
-        # A tie is settled by rounding, so sum pixel by pixel, as the toolboxes do.
-        threshold = 2 * values[prediction].mean()
-    return int(np.searchsorted(values, min(threshold, 1)))

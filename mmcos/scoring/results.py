@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mmcos.scoring.folders import Sample
-from mmcos.scoring.measures import CURVES, MEASURES, PEAKS, ImageScore
+from mmcos.scoring.measures import CURVES, IMAGE_MEASURES, MEASURES, ImageScore
+from mmcos.scoring.samples import Sample
 from mmcos.scoring.summary import ScoreTotals
 
 
@@ -20,24 +20,24 @@ class SetResult:
     samples: list[Sample]
     object_shares: np.ndarray
     values: dict[str, np.ndarray]  # (images,) for each measure.
-    peak_curves: dict[str, np.ndarray]  # (images, 256) for each of PEAKS.
+    peak_curves: dict[str, np.ndarray]  # (images, 256) for each measure that is a peak.
 
     @classmethod
     def collect(cls, scored: Iterable[tuple[Sample, ImageScore]]) -> 'SetResult':
         totals = ScoreTotals()
         samples, shares = [], []
-        values: dict[str, list[float]] = {name: [] for name in MEASURES}
-        curves: dict[str, list[np.ndarray]] = {name: [] for name in PEAKS}
+        values: dict[str, list[float]] = {name: [] for name in IMAGE_MEASURES}
+        curves: dict[str, list[np.ndarray]] = {name: [] for name in values if MEASURES[name].peak_of}
         for sample, score in scored:
             totals.add(score)
             if score.empty:
                 continue
             samples.append(sample)
             shares.append(score.object_share)
-            for name in MEASURES:
+            for name in IMAGE_MEASURES:
                 values[name].append(score.values[name])
-            for name, curve in PEAKS.items():
-                curves[name].append(score.curves[CURVES.index(curve)].astype(np.float32))
+            for name, rows in curves.items():
+                rows.append(score.curves[CURVES.index(MEASURES[name].peak_of)].astype(np.float32))
         return cls(
             totals.summary(),
             totals.curves(),
@@ -50,7 +50,7 @@ class SetResult:
     def weighted(self, measure: str, weights: np.ndarray) -> np.ndarray:
         """The set's score when each image counts as often as `weights`, (..., images), says."""
         weights = weights / weights.sum(axis=-1, keepdims=True)
-        if measure in PEAKS:
+        if measure in self.peak_curves:
             return (weights @ self.peak_curves[measure]).max(axis=-1)
         return weights @ self.values[measure]
 
@@ -91,15 +91,15 @@ class MethodResult:
         return np.array([run.weighted(measure, weights) for run in self.runs])
 
     def middle_run(self, measure: str) -> int:
-        """The run to take pictures from: the median, since the best would flatter the method."""
+        """The run to take pictures from: the median, or the worse of two, as the best would flatter the method."""
         if measure not in self.summary:
             return 0
-        return int(np.argsort(self.by_run(measure))[(len(self.runs) - 1) // 2])
+        return int(np.argsort(MEASURES[measure].sign * self.by_run(measure))[(len(self.runs) - 1) // 2])
 
 
 # By dataset, then by method. A dataset's runs all have the same images, in the same order.
-Results = dict[str, dict[str, MethodResult]]
+Comparison = dict[str, dict[str, MethodResult]]
 
 
-def method_names(results: Results) -> list[str]:
+def method_names(results: Comparison) -> list[str]:
     return list(next(iter(results.values())))

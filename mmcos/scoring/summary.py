@@ -3,12 +3,12 @@
 import numpy as np
 
 from mmcos.scoring.detection import auroc
-from mmcos.scoring.labels import LABELS
-from mmcos.scoring.measures import CURVES, MEASURES, PEAKS, ImageScore
+from mmcos.scoring.measures import CURVES, IMAGE_MEASURES, MEASURES, ImageScore
 
 PROTOCOL = (
-    "8-bit predictions at the mask's size, min-max stretched per image; dice, iou, ber and false alarms "
-    'at probability 0.5, unstretched; mean and max over 256 thresholds; means leave out empty masks'
+    "8-bit predictions at the mask's size, min-max stretched per image; dice, iou and ber at probability 0.5, "
+    "unstretched; alarms and finds at 0.5 in saved maps, and at the model's own threshold in `mmcos test`; "
+    'mean and max over 256 thresholds; means leave out empty masks'
 )
 
 
@@ -18,8 +18,9 @@ class ScoreTotals:
     def __init__(self) -> None:
         self.images = 0
         self.empty_images = 0
-        self._values = dict.fromkeys(MEASURES, 0.0)
+        self._values = dict.fromkeys(IMAGE_MEASURES, 0.0)
         self._curves = np.zeros((len(CURVES), 256))
+        self._finds = 0
         self._alarms = 0
         self._alarm_area = 0.0
         self._objects = 0
@@ -36,6 +37,7 @@ class ScoreTotals:
             self._alarms += score.predicted_share > 0
             self._alarm_area += score.predicted_share
             return
+        self._finds += score.predicted_share > 0
         self._objects += score.objects
         self._objects_found += score.objects_found
         self._curves += score.curves
@@ -53,7 +55,10 @@ class ScoreTotals:
         if curves := self.curves():
             scored = self.images - self.empty_images
             summary = {name: total / scored for name, total in self._values.items()}
-            summary.update({name: float(curves[curve].max()) for name, curve in PEAKS.items()})
+            summary.update(
+                {name: float(curves[m.peak_of].max()) for name, m in MEASURES.items() if m.peak_of}
+            )
+            summary['found_rate'] = self._finds / scored
         summary.update(images=self.images, empty_images=self.empty_images)
         if self.empty_images:
             summary['false_alarm_rate'] = self._alarms / self.empty_images
@@ -69,7 +74,7 @@ class ScoreTotals:
         An empty image scores a measure's best value if nothing is predicted on it, and its worst otherwise.
         """
         summary, means = self.summary(), {}
-        for name in MEASURES if self.images else ():
-            ones = self._alarms if LABELS[name].lower_is_better else self.empty_images - self._alarms
+        for name in IMAGE_MEASURES if self.images else ():
+            ones = self._alarms if MEASURES[name].sign < 0 else self.empty_images - self._alarms
             means[name] = summary.get(name, 0) * (1 - self.empty_images / self.images) + ones / self.images
         return means

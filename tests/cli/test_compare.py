@@ -124,9 +124,10 @@ def test_the_report_shows_the_worst_case_first(study):
     page = (root / 'out/report.html').read_text()
     figure = re.search('<figure>.*?</figure>', page.split('id="set-2"')[1], re.S)[0]
     assert OWLS[2] in figure
+    sheet = cv2.imdecode(np.frombuffer(base64.b64decode(re.search('base64,([^"]+)', figure)[1]), np.uint8), 1)
     image, truth, _, error = (
-        cv2.imdecode(np.frombuffer(base64.b64decode(data), np.uint8), cv2.IMREAD_COLOR).astype(int)
-        for data in re.findall('base64,([^"]+)', figure)
+        cv2.resize(cell[-196:-4, 2:-2], (64, 48), interpolation=cv2.INTER_AREA).astype(int)
+        for cell in np.hsplit(sheet, 4)
     )
     mask = arrays['COD10K', 'rough'][OWLS[2]][1]
     assert image.mean(axis=(0, 1)) == pytest.approx((0, 0, 255), abs=5)
@@ -171,7 +172,7 @@ def test_the_report_works_in_a_browser(study, tmp_path):
     dom = subprocess.check_output(command, text=True, timeout=120)
     seen = json.loads(html.unescape(re.search('<body>(.*)</body>', dom, re.S)[1]))
     widths = seen.pop('widths')
-    assert len(widths) == 1 + 2 * (1 + 2 * 2 * 4)
+    assert len(widths) == 1 + 2 * (1 + 2 * 2)
     assert min(widths) > 0
     assert seen == {'methods': ['rough', ODD], 'weight': '700', 'injected': 0, 'overflow': 0}
 
@@ -236,7 +237,7 @@ def figure_rows(path):
     _, _, boxes, _ = cv2.connectedComponentsWithStats(red.astype(np.uint8))
     rows = []
     for left, top, width, height, _ in boxes[1:]:
-        starts = range(left + width + left, picture.shape[1] - width, width + left)
+        starts = range(width + 3 * left, picture.shape[1] - width, width + 2 * left)
         rows.append([cv2.resize(picture[top : top + height, x : x + width, 0], (64, 48)) for x in starts])
     return rows
 
@@ -254,6 +255,12 @@ def test_the_figure_starts_where_the_methods_differ_most(study):
     assert len(rows) == 6
     assert_row_shows(rows[0], arrays, 'COD10K', OWLS[2])
     assert (root / 'out/qualitative.pdf').read_bytes().startswith(b'%PDF')
+
+
+@pytest.mark.parametrize('measure', ['s_measure', 'mae'])
+def test_of_two_runs_the_figure_shows_the_worse(study, copy, measure):
+    assert compare(f'a=fine a=rough fine --measures {measure} --worst 0 --images {CRABS[3]}') == 0
+    assert_row_shows(figure_rows('out/qualitative.png')[0], study[1], 'COD10K', CRABS[3])
 
 
 def test_the_figure_shows_named_images_from_the_median_run(study, copy):

@@ -8,8 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, PngImagePlugin
 
 from mmcos.cli import main
+from mmcos.scoring import write_map
 from tests.scoring.samples import blobs, noisy, reference_scores, save
 
 NAMES = ['=1+1', 'a b', 'deep/c', 'é.1']
@@ -36,7 +38,7 @@ def test_scores_match_pysodmetrics(pairs, capsys):
     scores = evaluate('--csv', 'images.csv')
     expected, _ = reference_scores(pairs)
     assert 'stretched' in scores.pop('protocol')
-    assert scores == pytest.approx({**expected, 'images': 4, 'empty_images': 0}, abs=1e-6)
+    assert scores == pytest.approx({**expected, 'found_rate': 1, 'images': 4, 'empty_images': 0}, abs=1e-6)
     output = capsys.readouterr()
     assert output.out.split()[:2] == ['s_measure', f'{expected["s_measure"]:.4f}']
     assert not output.err
@@ -95,6 +97,52 @@ def test_the_map_is_scored_and_not_what_predict_writes_beside_it(pairs, capsys, 
             save(Path(f'maps/{name}_{extra}.png'), mask)
     assert evaluate() == before
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ('photo', 'mask', 'maps'),
+    [
+        ('data/{}.jpg', 'data/{}_mask.png', 'run/{}.png'),
+        ('data/test/images/{}.jpg', 'data/test/masks/{}.png', 'run/maps/data/{}.png'),
+        ('data/Images/Test/{}.jpg', 'data/GT/{}.png', 'run/{}.png'),
+    ],
+)
+def test_a_datasets_folder_is_scored_as_compare_scores_it(pairs, photo, mask, maps):
+    expected = evaluate()
+    turned = Image.Exif()
+    turned[274] = 6
+    for number, (prediction, truth) in enumerate(pairs):
+        save(Path(maps.format(number)), prediction)
+        save(Path(mask.format(number)), np.rot90(truth))
+        Path(photo).parent.mkdir(parents=True, exist_ok=True)
+        Image.effect_noise(truth.shape, 60).save(photo.format(number), exif=turned)
+    if 'GT' in mask:  # it serves both splits
+        save(Path('data/GT/trained.png'), truth)
+        save(Path('data/Images/Train/trained.jpg'), prediction)
+    assert main(['eval', 'run', 'data', '--json', 'scores.json']) == 0
+    assert json.loads(Path('scores.json').read_text()) == expected
+
+
+def test_the_maps_of_a_test_run_are_found_in_its_folder(pairs):
+    expected = evaluate()
+    Path('maps').rename('set')
+    Path('maps/maps').mkdir(parents=True)
+    Path('set').rename('maps/maps/set')
+    assert evaluate() == expected
+
+
+def test_a_score_in_the_map_orders_what_8_bits_tie_until_the_map_is_edited(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spot = np.eye(10, dtype=np.uint8) * 255
+    for name, mask, score in (('sound', spot < 0, 0.9991), ('cracked', spot > 0, 0.9999)):
+        write_map(Path(f'maps/{name}.png'), spot, score)
+        save(Path(f'masks/{name}.png'), mask)
+    assert evaluate()['auroc'] == 1
+    edited, text = Image.fromarray(spot // 2), PngImagePlugin.PngInfo()
+    with Image.open('maps/cracked.png') as image:
+        text.add_text(*image.info.popitem())
+    edited.save('maps/cracked.png', pnginfo=text)
+    assert evaluate()['auroc'] == 0
 
 
 def test_maps_may_be_named_like_their_masks(pairs):

@@ -32,8 +32,10 @@ def test_tables_hold_each_score_under_its_severity(tmp_path):
 
 
 def test_the_plot_starts_from_the_clean_score(tmp_path, monkeypatch):
-    monkeypatch.setattr(severity, 'write_plot', lambda path, grid, share_y: grid)
-    ((panel,),) = severity.write_robustness(ROWS, tmp_path, 'dice')[-1]
+    drawn = []
+    monkeypatch.setattr(severity, 'draw_panels', lambda grid, share_y: drawn.extend(grid) or b'')
+    severity.write_robustness(ROWS, tmp_path, 'dice')
+    ((panel,),) = drawn
     assert panel.lines == {'nun': ([0, 1, 3], [0.9, 0.8, 0.6]), ODD: ([2], [0.5])}
 
 

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from mmcos.scoring.bootstrap import paired_intervals
-from mmcos.scoring.folders import Sample
-from mmcos.scoring.measures import MEASURES, ImageScore
+from mmcos.scoring.measures import IMAGE_MEASURES, ImageScore
 from mmcos.scoring.results import MethodResult, SetResult
+from mmcos.scoring.samples import Sample
 
 
 def result(scores, curves=None):
@@ -16,7 +16,7 @@ def result(scores, curves=None):
     return SetResult.collect(
         (
             Sample('', Path(), ()),
-            ImageScore(dict.fromkeys(MEASURES, score), np.tile(curve, (4, 1)), 0.1, 0.1, 1.0, 1, 1),
+            ImageScore(dict.fromkeys(IMAGE_MEASURES, score), np.tile(curve, (4, 1)), 0.1, 0.1, 1.0, 1, 1),
         )
         for score, curve in zip(scores, curves)
     )

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from mmcos.scoring.levels import count_levels
-from mmcos.scoring.measures import MEASURES, score_image
+from mmcos.scoring.measures import IMAGE_MEASURES, score_image
 from mmcos.scoring.summary import ScoreTotals
 from tests.scoring.samples import blobs, noisy, reference_scores
 
@@ -130,7 +130,7 @@ def test_a_score_is_small_and_survives_pickling():
     mask = np.eye(300, dtype=bool)
     data = pickle.dumps(score_image(mask.astype(np.uint8), mask))
     assert len(data) < 10_000
-    assert tuple(pickle.loads(data).values) == MEASURES
+    assert tuple(pickle.loads(data).values) == IMAGE_MEASURES
 
 
 @pytest.mark.parametrize('dtypes', [(np.float32, bool), (np.uint8, np.uint8)])

@@ -22,7 +22,9 @@ def test_means_match_pysodmetrics_and_leave_out_empty_scenes():
     masks = [blobs(rng, (40, 30 + 5 * i)) for i in range(6)]
     pairs = [(noisy(rng, mask, noise=10 * i), mask) for i, mask in enumerate(masks)]
     values, curves = reference_scores(pairs)
-    assert total(pairs).summary() == pytest.approx({**values, 'images': 6, 'empty_images': 0}, abs=1e-6)
+    assert total(pairs).summary() == pytest.approx(
+        {**values, 'found_rate': 1, 'images': 6, 'empty_images': 0}, abs=1e-6
+    )
 
     totals = total([*pairs, (noisy(rng, EMPTY), EMPTY)])
     assert {name: totals.summary()[name] for name in values} == pytest.approx(values, abs=1e-6)
@@ -39,3 +41,13 @@ def test_false_alarms_are_counted_without_stretching():
 
 def test_no_images_have_no_means():
     assert ScoreTotals().summary() == {'images': 0, 'empty_images': 0}
+
+
+def test_alarms_and_finds_follow_the_marked_pixels_and_dice_does_not():
+    spot, nothing = np.eye(4, dtype=bool), np.zeros((4, 4), bool)
+    totals = ScoreTotals()
+    for mask, marked in ((spot, spot), (spot, nothing), (spot, None), (nothing, nothing)):
+        totals.add(score_image(spot * np.uint8(255), mask, marked=marked))
+    summary = totals.summary()
+    assert summary['found_rate'] == summary['objects_found'] == 2 / 3
+    assert (summary['false_alarm_rate'], summary['dice']) == (0, 1)

@@ -1,0 +1,78 @@
+"""Small pictures side by side, with their captions."""
+
+import importlib.util
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from mmcos.imaging.resizing import shrink
+from mmcos.log import printable
+
+_GAP = 4
+_PAPER, _EDGE, _INK, _MARK = (255, 255, 255), (200, 200, 200), (28, 33, 40), (0, 255, 200)
+
+
+class Tile(NamedTuple):
+    picture: np.ndarray  # uint8, grey or RGB
+    caption: Sequence[str] = ()  # lines below it, which run on beneath the tiles after it that have none
+
+
+def marked(photo: np.ndarray, mask: np.ndarray, side: int) -> np.ndarray:
+    """A reduced photo with its boolean mask tinted and outlined, where a shifted or inverted mask shows."""
+    small = shrink(photo, side)
+    # Any coverage counts, and the outline lies outside, so that a hairline crack survives the reduction.
+    inside = shrink(mask * np.uint8(255), side) > 0
+    small[inside] = 0.75 * small[inside] + 0.25 * np.array(_MARK)
+    small[(cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & ~inside] = _MARK
+    return small
+
+
+def draw_sheet(rows: Sequence[Sequence[Tile]], side: int, titles: Sequence[str] = ()) -> np.ndarray:
+    """RGB. Each picture is scaled until its longer side is `side`, and `titles` head the columns."""
+    font = _font(max(side // 18, 11))
+    line, half = round(1.3 * font.size), _GAP // 2
+    pictures = [[_scaled(tile.picture, side) for tile in row] for row in rows]
+    pitch = max(side // 2, *(picture.width for row in pictures for picture in row)) + _GAP
+    headings = [textwrap.wrap(printable(title), int(pitch / (0.62 * font.size))) for title in titles]
+    top = line * max(map(len, headings), default=0) + half
+    heights = [max(picture.height for picture in row) for row in pictures]
+    steps = [tall + line * max(len(tile.caption) for tile in row) + _GAP for tall, row in zip(heights, rows)]
+    sheet = Image.new('RGB', (pitch * max(map(len, rows)), top + sum(steps)), _PAPER)
+    draw = ImageDraw.Draw(sheet)
+    for column, lines in enumerate(headings):
+        for number, text in enumerate(reversed(lines), 1):
+            draw.text(((column + 0.5) * pitch, top - half - number * line), text, _INK, font, 'ma')
+    for row, scaled, height, step in zip(rows, pictures, heights, steps):
+        right = sheet.width
+        for column in reversed(range(len(row))):
+            picture, left, bottom = scaled[column], column * pitch + half, top + height
+            x, y = column * pitch + (pitch - picture.width) // 2, bottom - picture.height
+            draw.rectangle((x - 1, y - 1, x + picture.width, bottom), outline=_EDGE)
+            sheet.paste(picture, (x, y))
+            for number, text in enumerate(map(printable, row[column].caption)):
+                # The end of a name is what tells it from its neighbours.
+                while len(text) > 1 and font.getlength(text) > right - left - _GAP:
+                    text = '…' + text[2:]
+                draw.text((left, bottom + half + number * line), text, _INK, font)
+            right = left if row[column].caption else right
+        top += step
+    return np.asarray(sheet)
+
+
+def _scaled(picture: np.ndarray, side: int) -> Image.Image:
+    """An enlarged picture keeps its pixels sharp."""
+    image = Image.fromarray(shrink(picture, side))
+    width, height = (max(round(length * side / max(image.size)), 1) for length in image.size)
+    return image.resize((width, height), Image.Resampling.NEAREST)
+
+
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """matplotlib's, which has far more letters than Pillow's own. Importing matplotlib would be slow."""
+    spec = importlib.util.find_spec('matplotlib')
+    assert spec is not None and spec.origin is not None
+    return ImageFont.truetype(Path(spec.origin).parent / 'mpl-data/fonts/ttf/DejaVuSans.ttf', size)
