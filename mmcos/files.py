@@ -24,7 +24,8 @@ def atomic_path(path: str | Path, durable: bool = False) -> Iterator[Path]:
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with GUARDED.get(os.path.abspath(path), _beside)(path) as partial:
+    writing = GUARDED.get(os.path.abspath(path)) or GUARDED.get(os.path.abspath(path.with_stem('*')))
+    with (writing or _beside)(path) as partial:
         yield partial
         if durable:
             with partial.open('rb+') as file:

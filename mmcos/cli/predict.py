@@ -1,53 +1,43 @@
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
-from mmcos.cli import options
-from mmcos.log import logger, printable
+from mmcos.cli import deciding, options
+from mmcos.folders.results import PICTURES, TABLES, picture_name
+from mmcos.log import printable
 
-_EXTRAS = {
-    'mask': 'the binary mask',
-    'overlay': 'the photo with the object marked',
-    'cutout': 'the object, with the probability as alpha',
-    'restored': "NUN's restored image",
-}
+_DECISION = ('threshold', 'min_area', 'tile', 'outline', 'second_look')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    options.add_model(parser)
+    deciding.add_model(parser)
     add('inputs', nargs='+', metavar='INPUT', help='images, videos and folders')
-    add('--out', required=True, type=Path, metavar='DIR', help='gets STEM.png, or STEM.mp4 for a video')
-    for name, meaning in _EXTRAS.items():
-        add(f'--{name}', action='store_true', help=f'also write STEM_{name}.png: {meaning}')
-    add('--objects', action='store_true', help='also write images.csv, objects.csv and objects.json (COCO)')
-    add(
-        '--threshold',
-        type=float,
-        metavar='P',
-        help='the probability above which a pixel is object (default: 0.5)',
-    )
+    meaning = 'gets STEM.png, or STEM.mp4 for a video. Run again, the job goes on where it stopped'
+    add('--out', required=True, type=Path, metavar='DIR', help=meaning)
+    for kind, meaning in PICTURES.items():
+        add(f'--{kind}', action='store_true', help=f'also write {picture_name("STEM", kind)}: {meaning}')
+    add('--objects', action='store_true', help=f'also write the tables: {", ".join(TABLES)}')
+    meaning = 'write the tables, and pictures only where an object is found, or none (default: all)'
+    add('--pictures', choices=('all', 'found', 'none'), default='all', help=meaning)
+    add('--every', type=float, metavar='SECONDS', help="look at only one of a video's frames in so long")
+    deciding.add_threshold(parser)
     add('--batch-size', type=options.positive, metavar='N')
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmcos.inference.files import FileRun
-    from mmcos.inference.plan import guard, plan
+    from mmcos.apis.predict import Wanted, predict
 
-    extras = [name for name in _EXTRAS if getattr(args, name)]
-    jobs, faults = plan(args.inputs, args.out, extras)
-    if set(extras) - {'overlay'} and any(job.is_video for job in jobs):
-        logger.warning('The only picture that a video gets is its overlay.')
-    if jobs:
-        results = guard(jobs, args.out, extras, args.objects)
-        predictor = options.predictor_from(args, args.threshold)
-        predictor.batch_size = args.batch_size or predictor.batch_size
-        files = FileRun(predictor, results, extras, args.objects)
-        files.run(jobs)
-        faults += files.faults
-        print(
-            f'{max(len(jobs) - len(files.faults), 0)} of {len(jobs)} files done. The results are in {args.out}.'
-        )
-    for fault in faults:
+    wanted = Wanted(
+        [kind for kind in PICTURES if getattr(args, kind)], args.objects, args.pictures, args.every
+    )
+    load, decision = partial(deciding.predictor_from, args), {name: getattr(args, name) for name in _DECISION}
+    summary = predict(args.checkpoint, args.inputs, args.out, wanted, args.batch_size, load, **decision)
+    if summary.files:
+        print(printable(f'{summary} The results are in {args.out}.'))
+    if summary.left:  # the last process reports, since a launcher stops them all when one fails
+        return 0
+    for fault in summary.faults:
         print(f'mmcos predict: error: {printable(fault)}', file=sys.stderr)
-    return 1 if faults else 0
+    return 1 if summary.faults else 0

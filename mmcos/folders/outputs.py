@@ -36,12 +36,14 @@ def guard(
     The processes of one launch may all enter with the same plan.
 
     Args:
-        planned: the outputs, or each with the one file that it is made from.
+        planned: the outputs, or each with the one file that it is made from. `DIR/*.png` stands for any number.
         inputs: the files and folders that the command reads, as for `guard_inputs`.
         maker: from `maker_of`. Another maker's result is replaced only with all that belongs to it.
         is_data: whether later commands are to take these files for data, and not pass them over as results.
     """
     sources = dict(planned) if isinstance(planned, Mapping) else dict.fromkeys(planned)
+    for pattern in [path for path in sources if path.stem == '*']:
+        sources.update(dict.fromkeys(pattern.parent.glob(pattern.name), sources[pattern]))
     guard_inputs(sources, inputs)
     _check_folders({path.parent for path in sources})
     named = {path.relative_to(folder).as_posix(): source for path, source in sources.items()}
@@ -87,12 +89,13 @@ class _Writes:
     ) -> None:
         self.folder, self.stage, self.sources = Path(os.path.abspath(folder)), stage, sources
         self.maker, self.is_data = maker, is_data
-        self._origin = lru_cache(64)(origin_of)  # one photo has several results
         # Files first, then the record: another process of this launch records a file before it appears.
         self._contents = {name: digest(folder / name) for name in sources if os.path.lexists(folder / name)}
         record = read_record(folder) if self._contents else {}
         replaced = {name: self._own(name, record.get(name, [])) for name in self._contents}
-        if taken := [folder / name for name, entry in replaced.items() if entry is None]:
+        if taken := [
+            folder / name for name, entry in replaced.items() if not entry and os.path.lexists(folder / name)
+        ]:
             raise MmcosError(
                 f'{name_some(taken)} would be overwritten. mmcos replaces only its own unchanged result '
                 f'for the same source, so {_REMEDY}'
@@ -106,7 +109,7 @@ class _Writes:
         emptied = entries and self._contents[name] == _EMPTY  # by a power cut
         for entry in reversed(entries):
             if (emptied or entry.digest == self._contents[name]) and (
-                source is None or entry.place == place_of(source) or entry.origin == self._origin(source)
+                source is None or entry.place == place_of(source) or entry.origin == origin_of(source)
             ):
                 return entry
         return None
@@ -140,12 +143,13 @@ class _Writes:
     @contextmanager
     def write(self, path: Path) -> Iterator[Path]:
         name = Path(os.path.abspath(path)).relative_to(self.folder).as_posix()
-        partial, source = self.stage / (uuid.uuid4().hex + path.suffix), self.sources[name]
+        source = self.sources[name if name in self.sources else Path(name).with_stem('*').as_posix()]
+        partial = self.stage / (uuid.uuid4().hex + path.suffix)
         try:
             yield partial
             if os.path.lexists(path) and not self._is_known(name, digest(path)):
                 raise MmcosError(f'{path} was changed while mmcos ran, and is kept.')
-            status, origin = partial.stat(), (self._origin(source), place_of(source)) if source else ('', '')
+            status, origin = partial.stat(), (origin_of(source), place_of(source)) if source else ('', '')
             entry = Entry(
                 name, digest(partial), *origin, self.maker, status.st_size, status.st_mtime_ns, self.is_data
             )

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,10 +59,14 @@ def recorded_results(folder: Path) -> set[Path]:
     }
 
 
+def in_turn(path: Path) -> AbstractContextManager[object]:
+    """Lets the processes of one launch at a file one by one."""
+    return FileLock(f'{path}.lock') if rank_and_count()[1] > 1 else nullcontext()
+
+
 def append_line(path: Path, fields: object) -> None:
     # A network's disk does not keep the appends of several machines apart.
-    turn = FileLock(f'{path}.lock') if rank_and_count()[1] > 1 else nullcontext()
-    with turn, path.open('ab') as file:
+    with in_turn(path), path.open('ab') as file:
         # The break comes first, so that a line that a full disk cut short spoils no other.
         file.write(b'\n' + json.dumps(fields, separators=(',', ':')).encode())
 
@@ -83,8 +88,14 @@ def digest(path: Path) -> str:
 
 
 def origin_of(source: Path) -> str:
+    status = os.stat(source)
+    return _origin(source, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+
+
+@lru_cache(256)  # one photo has several results
+def _origin(source: Path, *_state: object) -> str:
     return hashlib.sha256(digest(source).encode()).hexdigest()[:32]
 
 
-def place_of(source: Path) -> str:
+def place_of(source: Path | str) -> str:
     return hashlib.sha256(os.fsencode(os.path.abspath(source))).hexdigest()[:16]

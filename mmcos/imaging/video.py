@@ -1,6 +1,7 @@
 """Reading and writing video, frame by frame, with each frame's own time."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mmcos.errors import MmcosError
+from mmcos.fetching import refuse_pointer
 from mmcos.files import atomic_path
 from mmcos.imaging.orientation import upright
 
@@ -42,36 +44,56 @@ class Frame(NamedTuple):
     pixels: np.ndarray  # upright uint8 RGB
     time: Fraction  # seconds since the first frame
     duration: Fraction | None = None  # only the last frame needs one; without it, it lasts as the one before
+    number: int = 0  # from 0
 
 
-def read_video(path: Path) -> Iterator[Frame]:
-    """The frames as a player shows them. A file that is cut off raises after its last good frame."""
+def read_video(path: Path, every: float | None = None) -> Iterator[Frame]:
+    """The frames as a player shows them. A file that is cut off raises after its last good frame.
+
+    With `every`, only the first frame of each so many seconds.
+    """
     import av
 
+    interval, due = Fraction(every or 0).limit_denominator(10**6), Fraction(0)
+    with _opened(path) as container:
+        stream = container.streams.best('video')
+        if not isinstance(stream, av.VideoStream):
+            raise MmcosError(f'{path} is not a readable video: it has no pictures')
+        usual = 1 / stream.guessed_rate if stream.guessed_rate else _USUAL_DURATION
+        number, last, time, start = -1, Fraction(-1), Fraction(0), None
+        for number, frame in enumerate(_decoded(container, stream, path)):
+            tick = stream.time_base or _TICK
+            # AVI has no times of showing, and FFmpeg's guesses at them can be out of order.
+            stamp = frame.dts if container.format.name == 'avi' else frame.pts
+            if stamp is not None:
+                if start is None or stamp * tick - start <= last:  # clips joined end to end
+                    start = stamp * tick - time
+                time = stamp * tick - start
+            duration = frame.duration * tick or usual
+            if time >= due:
+                due = (time // interval + 1) * interval if interval else due
+                yield Frame(_as_shown(frame, stream), time, duration, number)
+            last, time = time, time + duration
+        if number < 0:
+            raise MmcosError(f'{path} is not a readable video: it has no frames')
+
+
+def creation_time(path: Path) -> str:
+    """As the camera wrote it, or empty."""
+    with _opened(path) as container:
+        return container.metadata.get('creation_time', '')
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator['InputContainer']:
+    import av
+
+    refuse_pointer(path)
     # Before version 19, which dropped this option, PyAV stops at a tag that is not UTF-8.
     lenient = {'metadata_errors': 'ignore'} if int(av.__version__.partition('.')[0]) < 19 else {}
     try:
         with av.open(str(path.absolute()), 'r', **lenient) as container:  # type: ignore[call-overload]
-            stream = container.streams.best('video')
-            if not isinstance(stream, av.VideoStream):
-                raise MmcosError(f'{path} is not a readable video: it has no pictures')
-            usual = 1 / stream.guessed_rate if stream.guessed_rate else _USUAL_DURATION
-            last = start = None
-            for frame in _decoded(container, stream, path):
-                tick = stream.time_base or _TICK
-                # AVI has no times of showing, and FFmpeg's guesses at them can be out of order.
-                stamp = frame.dts if container.format.name == 'avi' else frame.pts
-                time = last.time + (last.duration or usual) if last else Fraction(0)
-                if stamp is not None:
-                    if start is None or (
-                        last and stamp * tick - start <= last.time
-                    ):  # clips joined end to end
-                        start = stamp * tick - time
-                    time = stamp * tick - start
-                last = Frame(_as_shown(frame, stream), time, frame.duration * tick or usual)
-                yield last
-            if last is None:
-                raise MmcosError(f'{path} is not a readable video: it has no frames')
+            yield container
     except av.FFmpegError as error:
         raise MmcosError(f'{path} is not a readable video: {error.strerror}') from error
 

@@ -1,28 +1,34 @@
 """Predicting over files: reading, the network and writing run side by side, in bounded memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
-from typing import TypeVar
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from mmcos.errors import MmcosError
-from mmcos.folders.outputs import Results
+from mmcos.folders.outputs import maker_of
+from mmcos.folders.record import origin_of
+from mmcos.imaging.capture import capture_time
 from mmcos.imaging.overlay import cut_out, overlay
 from mmcos.imaging.reading import read_alpha, read_image
-from mmcos.imaging.video import Frame, read_video, write_video
+from mmcos.imaging.video import Frame, write_video
 from mmcos.imaging.writing import write_image
-from mmcos.inference.plan import TABLES, Job
+from mmcos.inference.frames import look, with_frames
+from mmcos.inference.journal import Done, Task, Wanted
 from mmcos.inference.prediction import Prediction, to_bytes
 from mmcos.inference.predictor import Predictor, Prepared, in_batches
-from mmcos.inference.tables import Decision, decide, write_tables
+from mmcos.inference.tables import Findings, FrameRows, of_photo, of_skipped
+from mmcos.inference.tracks import FrameResult, link
 from mmcos.log import printable
 from mmcos.parallel import run_ahead, thread_count
 
-Item = TypeVar('Item')
+Outcome = tuple[Done, Findings | None]
 
 
 def picture(
@@ -33,89 +39,116 @@ def picture(
 ) -> np.ndarray:
     """The 8-bit probability, or with a `kind`, one of the extra pictures. The photo is read only if it is needed."""
     if kind == 'overlay':
-        return overlay(photo(), prediction.mask)
+        return overlay(photo(), prediction.mask, prediction.doubtful)
     if kind == 'cutout':
-        levels = to_bytes(prediction.probability)
-        if prediction.threshold != 0.5 or prediction.min_area > 1:
-            levels = levels * prediction.mask
-        return cut_out(photo(), levels, alpha())
+        return cut_out(photo(), prediction.opacity, alpha())
     return to_bytes(prediction.probability) if kind is None else getattr(prediction, kind)
 
 
+def skipped(task: Task, maker: str, fault: str = '') -> Outcome:
+    """For a file that cannot be read, or without a `fault`, for a mask."""
+    return _done(task, maker)._replace(fault=fault), of_skipped(
+        fault or 'taken for the mask of another image'
+    )
+
+
+def _done(task: Task, maker: str) -> Done:
+    return Done(task.job.name, task.job.stem, str(task.job.source), task.job.place, maker, task.state)
+
+
 class FileRun:
-    """Writes every job's results. A file that fails is kept in `faults`, and the rest go on."""
+    """A file that cannot be read is skipped, and the rest go on. One that cannot be written ends the run."""
 
-    def __init__(self, predictor: Predictor, results: Results, extras: Sequence[str], tables: bool) -> None:
-        if 'restored' in extras and not predictor.restores:
+    def __init__(self, predictor: Predictor, out: Path, wanted: Wanted, maker: str) -> None:
+        if 'restored' in wanted.extras and not predictor.restores:
             raise MmcosError('This model does not restore images; --restored needs a NUN checkpoint.')
-        self.predictor, self.results, self.extras, self.tables = predictor, results, extras, tables
-        self.faults: list[str] = []
-        self.decisions: list[Decision] = []
-        self._depth = 1 if predictor.tile else 2 * predictor.batch_size
+        self.predictor, self.out, self.wanted, self.maker = predictor, out, wanted, maker
+        self._depth = 1 if predictor.tile else 2 * max(predictor.batch_size, thread_count())
 
-    def run(self, jobs: Sequence[Job]) -> None:
-        with ThreadPoolExecutor(thread_count()) as self._pool:
-            self._images([job for job in jobs if not job.is_video])
-            for job in jobs:
-                if job.is_video:
-                    self._attempt(self._video, job)
-        if self.tables:
-            paths = [self.results.folder / name for name in TABLES]
-            write_tables(self.decisions, *paths)
-            for path in paths:
-                self.results.record(path)
-
-    def _attempt(self, work: Callable[..., Item], *arguments: object) -> Item | None:
+    def run(self, tasks: Sequence[Task]) -> Iterator[Outcome]:
+        """Each task's outcome, once all its files are written."""
+        self._pool = ThreadPoolExecutor(thread_count())
         try:
-            return work(*arguments)
-        except (MmcosError, OSError) as error:
-            self.faults.append(str(error))
-            return None
+            if photos := [task for task in tasks if not task.has_frames]:
+                written = run_ahead(self._pool, self._photo, self._predicted(photos), self._depth)
+                for _, work in tqdm(written, total=len(photos), unit='image', disable=None):
+                    yield work.result()
+            for task in tasks:
+                if task.has_frames:
+                    try:
+                        yield self._frames(task)
+                    except MmcosError as error:
+                        yield skipped(task, self.maker, str(error))
+        finally:
+            self._pool.shutdown(cancel_futures=True)
 
-    def _predicted(
-        self, items: Iterable[Item], prepare: Callable[[Item], Prepared], restore: bool = False
-    ) -> Iterator[tuple[Item, Prediction]]:
-        read = (
-            (item, self._attempt(work.result))
-            for item, work in run_ahead(self._pool, prepare, items, self._depth)
-        )
-        for batch in in_batches(((item, one) for item, one in read if one), self.predictor.photos_at_once):
-            yield from zip(
-                (item for item, _ in batch), self.predictor.infer([one for _, one in batch], restore)
+    def _bits(self, task: Task) -> int | None:
+        return max(filter(None, [task.bits, self.predictor.backend.info.bits]), default=None)
+
+    def _predicted(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Prediction | str]]:
+        """With a message in place of a prediction where the photo cannot be read."""
+
+        def prepare(task: Task) -> Prepared | str:
+            try:
+                return self.predictor.prepare(task.job.source, self._bits(task))
+            except MmcosError as error:
+                return str(error)
+
+        read = ((task, work.result()) for task, work in run_ahead(self._pool, prepare, tasks, self._depth))
+        for batch in in_batches(read, self.predictor.photos_at_once):
+            restore = any('restored' in task.outputs for task, _ in batch)
+            predictions = iter(
+                self.predictor.infer([one for _, one in batch if not isinstance(one, str)], restore)
             )
+            for task, one in batch:
+                yield task, one if isinstance(one, str) else next(predictions)
 
-    def _images(self, jobs: Sequence[Job]) -> None:
-        predicted = self._predicted(
-            jobs, lambda job: self.predictor.prepare(job.source), 'restored' in self.extras
-        )
-        written = run_ahead(self._pool, lambda result: self._write(*result), predicted, self._depth)
-        for _, work in tqdm(written, total=len(jobs), unit='image', disable=None if jobs else True):
-            if decision := self._attempt(work.result):
-                self.decisions.append(decision)
-
-    def _write(self, job: Job, prediction: Prediction) -> Decision | None:
+    def _photo(self, predicted: tuple[Task, Prediction | str]) -> Outcome:
+        task, prediction = predicted
+        if isinstance(prediction, str):
+            return skipped(task, self.maker, prediction)
         # Queued results keep only their small maps; the full-size arrays belong to this copy.
-        prediction = replace(prediction)
-        photo = cache(lambda: read_image(job.source))
-        for extra in (None, *self.extras):
-            write_image(job.output(extra), picture(extra, prediction, photo, lambda: read_alpha(job.source)))
-            self.results.record(job.output(extra))
-        return decide(prediction, job.source, job.name) if self.tables else None
+        prediction, source = replace(prediction), task.job.source
+        findings = of_photo(prediction, capture_time(source)) if self.wanted.tables else None
+        photo = cache(lambda: read_image(source, bits=self._bits(task)))
+        for kind, name in task.outputs.items():
+            if self.wanted.pictures == 'found' and not prediction.objects:
+                (self.out / name).unlink(missing_ok=True)
+            else:
+                write_image(self.out / name, picture(kind, prediction, photo, lambda: read_alpha(source)))
+        finds = findings and min(len(findings.objects), 1)
+        done = _done(task, self.maker)._replace(origin=origin_of(source), bits=task.bits, finds=finds)
+        return done, findings
 
-    def _video(self, job: Job) -> None:
-        decisions: list[Decision] = []
+    def _frames(self, task: Task) -> Outcome:
+        source, every, bits = task.job.source, self.wanted.every, self._bits(task)
+        taken, origin = capture_time(source), origin_of(source)
+        notes = self.out / f'.mmcos-frames-{maker_of(of=[self.maker, task.job.name, origin, every, bits])}'
+        rows = FrameRows(timed=task.job.is_video)
+        linked = link(look(self.predictor, source, every, bits, notes))
+        results = map(rows.add, tqdm(linked, printable(source.name), unit='frame', disable=None))
+        drawn = self._drawn(task, with_frames(results, source, every, bits)) if task.outputs else iter(())
+        if None in task.outputs:
+            write_video(self.out / task.outputs[None], drawn)
+        deque(chain(drawn, results), maxlen=0)  # whatever no video has taken
+        findings = rows.findings(taken)
+        if self.wanted.pictures == 'found' and not findings.objects and None in task.outputs:
+            (self.out / task.outputs[None]).unlink()
+        notes.unlink()
+        counts = dict(frames=len(findings.images), finds=len({row[0] for row in findings.objects}))
+        return _done(task, self.maker)._replace(
+            origin=origin, bits=task.bits, every=every, **counts
+        ), findings
 
-        def draw(result: tuple[int, tuple[Frame, Prediction]]) -> Frame:
-            number, (frame, prediction) = result[0], result[1]
-            prediction = replace(prediction)
-            if self.tables:
-                decisions.append(decide(prediction, job.source, job.name, number))
-            return frame._replace(pixels=overlay(frame.pixels, prediction.mask))
+    def _drawn(self, task: Task, frames: Iterator[tuple[Frame, FrameResult]]) -> Iterator[Frame]:
+        masks = self.out / task.outputs['mask'] if 'mask' in task.outputs else None
+        for earlier in masks.parent.glob(masks.name) if masks else ():
+            earlier.unlink()
 
-        predicted = self._predicted(
-            read_video(job.source), lambda frame: self.predictor.prepare(frame.pixels)
-        )
-        drawn = (work.result() for _, work in run_ahead(self._pool, draw, enumerate(predicted), self._depth))
-        write_video(job.output(), tqdm(drawn, printable(job.source.name), unit='frame', disable=None))
-        self.results.record(job.output())
-        self.decisions += sorted(decisions, key=lambda decision: decision.frame or 0)
+        def draw(shown: tuple[Frame, FrameResult]) -> Frame:
+            frame, mask = shown[0], shown[1].mask
+            if masks and (self.wanted.pictures != 'found' or mask.any()):
+                write_image(masks.with_stem(f'{frame.number:06}'), mask)
+            return frame._replace(pixels=overlay(frame.pixels, mask))
+
+        return (work.result() for _, work in run_ahead(self._pool, draw, frames, thread_count()))

@@ -1,115 +1,143 @@
-"""Which files `mmcos predict` reads, and where each result goes."""
+"""Which files `mmcos predict` reads, and what each one's results are called."""
 
 import hashlib
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mmcos.errors import name_some
 from mmcos.folders.layouts import masks_among
-from mmcos.folders.outputs import Results, recorded_results
+from mmcos.folders.record import recorded_results
+from mmcos.folders.results import TABLES as TABLES
+from mmcos.folders.results import picture_name
 from mmcos.folders.walking import is_picture, walk
-from mmcos.imaging.decoding import IMAGE_SUFFIXES
 from mmcos.imaging.video import VIDEO_SUFFIXES
 from mmcos.log import logger
 
-TABLES = ('images.csv', 'objects.csv', 'objects.json')
 # File systems allow 255 bytes, of which an ending such as `-2_restored.png` needs some.
 _MAX_STEM_BYTES = 235
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Job:
     source: Path
-    name: str  # its path below the folder that it was found in
-    stem: Path  # the outputs' path, without an ending
+    place: str  # its absolute path
+    name: str  # its path below its input folder, and no other job's
+    is_video: bool  # FFmpeg is tried on any file that was named and is no picture
+    is_mask: bool = False  # of another image, and so skipped
+    stem: str = ''  # the outputs' path below the output folder, without an ending
 
-    @property
-    def is_video(self) -> bool:
-        """FFmpeg is tried on any file that was named and is no picture."""
-        return not is_picture(self.source)
-
-    def output(self, extra: str | None = None) -> Path:
-        ending = '.mp4' if self.is_video else '.png' if extra is None else f'_{extra}.png'
-        return self.stem.with_name(self.stem.name + ending)
-
-    def outputs(self, extras: Sequence[str]) -> set[Path]:
-        return {self.output(extra) for extra in (None, *extras)}
+    def outputs(self, extras: Sequence[str], has_frames: bool = False) -> dict[str | None, str]:
+        """By their kind. None is a photo's map, or the overlay of a video or a stack."""
+        if self.is_mask:
+            return {}
+        if not (self.is_video or has_frames):
+            return {kind: picture_name(self.stem, kind) for kind in (None, *extras)}
+        stem = self.stem if self.is_video else self.stem + self.source.suffix  # a video may be its namesake
+        return {None: f'{stem}.mp4', **({'mask': f'{stem}_mask/*.png'} if 'mask' in extras else {})}
 
 
-def plan(inputs: Sequence[str | Path], out: Path, extras: Sequence[str]) -> tuple[list[Job], list[str]]:
-    """The jobs, and a message for each input that gives none."""
-    found: dict[str, tuple[Path, Path]] = {}
+def plan(
+    inputs: Sequence[str | Path], extras: Sequence[str], known: Mapping[str, tuple[str, str]]
+) -> tuple[list[Job], list[str]]:
+    """The jobs, and a message for each input that gives none.
+
+    known: by their places, the names and stems that files got in earlier runs. They keep those.
+    """
+    jobs: dict[str, Job] = {}
     faults = []
     for given in map(Path, inputs):
-        files = _inputs_in(given) if given.is_dir() else [given] if given.exists() else []
-        if not files:
-            faults.append(
-                f'{given} holds no images or videos' if given.is_dir() else f'{given} does not exist'
-            )
-        for file in files:
-            relative = file.relative_to(given) if given.is_dir() else Path(file.name)
-            found.setdefault(os.path.abspath(file), (file, relative))
-    return _name_apart(list(found.values()), out, extras), faults
+        found = _jobs_in(given) if given.is_dir() else [_job(given, given.name)] if given.exists() else []
+        if not found:
+            faults.append(f'{given} {"holds no images or videos" if given.is_dir() else "does not exist"}')
+        for job in found:
+            jobs.setdefault(job.place, job)
+    _name_apart(list(jobs.values()), known)
+    _stem_apart(list(jobs.values()), extras, known)
+    return list(jobs.values()), faults
 
 
-def guard(jobs: Sequence[Job], out: Path, extras: Sequence[str], tables: bool) -> Results:
-    sources = [job.source for job in jobs]
-    planned: dict[Path, Path | Sequence[Path]] = {
-        path: job.source for job in jobs for path in job.outputs(extras)
-    }
-    if tables:
-        planned.update({out / name: sources for name in TABLES})
-    return Results(out, planned, sources)
+def _job(file: Path, name: str, is_mask: bool = False) -> Job:
+    return Job(file, os.path.abspath(file), name, not is_picture(file), is_mask)
 
 
-def _inputs_in(root: Path) -> list[Path]:
+def _jobs_in(root: Path) -> list[Job]:
     """The photos and videos below a folder. Whatever else is there is named."""
     files: list[Path] = []
     results: set[Path] = set()
     for folder, _, names in walk(root):
         results |= recorded_results(folder)
         files += names
-    if not results.issuperset(files):  # unless results are what the user points at, such as restored images
+    if results and not results.issuperset(
+        files
+    ):  # unless they are what the user points at, as restored photos
         files = [path for path in files if path not in results]
-    known = [path for path in files if is_picture(path) or path.suffix.lower() in VIDEO_SUFFIXES]
-    if others := sorted(set(files) - set(known)):
+    jobs, others, depth = [], [], len(root.parts)
+    for path in files:
+        job = _job(path, '/'.join(path.parts[depth:]))
+        if job.is_video and path.suffix.lower() not in VIDEO_SUFFIXES:
+            others.append(path)
+        else:
+            jobs.append(job)
+    if others:
         logger.warning(f'Skipped, as they are not photos or videos by their names: {name_some(others)}.')
-    if masks := masks_among([path for path in known if path.suffix.lower() in IMAGE_SUFFIXES]):
-        logger.warning(f'Skipped, as they are the masks of other images: {name_some(sorted(masks))}.')
-    return [path for path in known if path not in masks]
+    if masks := masks_among([job.source for job in jobs if not job.is_video]):
+        logger.warning(
+            f'Skipped, as they are the masks of other images: {name_some(sorted(masks))}. '
+            'A file or a folder that you name by itself is not skipped.'
+        )
+        for job in jobs:
+            job.is_mask = job.source in masks
+    return jobs
 
 
-def _name_apart(files: list[tuple[Path, Path]], out: Path, extras: Sequence[str]) -> list[Job]:
+def _name_apart(jobs: list[Job], known: Mapping[str, tuple[str, str]]) -> None:
+    """Where two inputs hold one name, names begin at the folder that holds them all."""
+    if len({job.name for job in jobs}) < len(jobs):
+        depth = len(os.path.commonprefix([Path(job.place).parts for job in jobs]))
+        for job in jobs:
+            job.name = _name_from(job.place, depth)
+    taken = set()
+    for job in sorted(jobs, key=lambda job: job.place not in known):
+        job.name = known[job.place][0] if job.place in known else job.name
+        if job.name in taken:
+            job.name = _name_from(job.place, 0)
+        taken.add(job.name)
+
+
+def _name_from(place: str, depth: int) -> str:
+    anchor, *parts = Path(place).parts
+    return '/'.join(filter(None, [anchor.strip('\\/:'), *parts][depth:]))
+
+
+def _stem_apart(jobs: list[Job], extras: Sequence[str], known: Mapping[str, tuple[str, str]]) -> None:
     """Inputs that would share an output keep their extension in its name, and then get a number."""
 
     def keys(job: Job) -> list[str]:
         # Some file systems ignore case and the spelling of accents.
-        return [unicodedata.normalize('NFC', str(path)).casefold() for path in job.outputs(extras)]
+        return [unicodedata.normalize('NFC', name).casefold() for name in job.outputs(extras).values()]
 
-    def job_for(file: Path, relative: Path, stem: str) -> Job:
-        return Job(file, relative.as_posix(), out / relative.parent / _shortened(stem))
-
-    jobs = [job_for(file, relative, relative.stem) for file, relative in files]
-    claims = Counter(key for job in jobs for key in keys(job))
-    for index, (file, relative) in enumerate(files):
-        if any(claims[key] > 1 for key in keys(jobs[index])):
-            job, number = job_for(file, relative, relative.name), 1
-            while any(claims[key] for key in keys(job)):
-                number += 1
-                job = job_for(file, relative, f'{relative.name}-{number}')
-            claims.update(keys(job))
-            jobs[index] = job
-    return jobs
+    for job in jobs:
+        job.stem = _shortened(os.path.splitext(job.name)[0])
+    claims, taken = Counter(key for job in jobs for key in keys(job)), set[str]()
+    for job in sorted(jobs, key=lambda job: job.place not in known):
+        if job.place in known:
+            job.stem = known[job.place][1]
+        elif any(claims[key] > 1 for key in keys(job)):
+            job.stem = _shortened(job.name)
+        number = 1
+        while not taken.isdisjoint(own := keys(job)):
+            number += 1
+            job.stem = _shortened(f'{job.name}-{number}')
+        taken.update(own)
 
 
 def _shortened(stem: str) -> str:
-    encoded = os.fsencode(stem)
-    if len(encoded) <= _MAX_STEM_BYTES:
+    folder, slash, last = stem.rpartition('/')
+    if len(encoded := os.fsencode(last)) <= _MAX_STEM_BYTES:
         return stem
-    return (
-        f'{encoded[: _MAX_STEM_BYTES - 9].decode(errors="ignore")}-{hashlib.sha256(encoded).hexdigest()[:8]}'
-    )
+    start = encoded[: _MAX_STEM_BYTES - 9].decode(errors='ignore')
+    return f'{folder}{slash}{start}-{hashlib.sha256(encoded).hexdigest()[:8]}'

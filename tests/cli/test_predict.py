@@ -38,7 +38,9 @@ def files(folder):
 
 def test_nested_folders_keep_their_structure_and_get_every_extra(predict, tmp_path):
     photos('in/螃蟹 [1].JPG', 'in/deep/v1.2.webp')
-    assert predict('in', '--out', 'out', '--mask', '--overlay', '--cutout', '--restored') == 0
+    assert (
+        predict('in', '--out', 'out', '--mask', '--overlay', '--cutout', '--restored', '--min-area', '1') == 0
+    )
     endings = ('', '_cutout', '_mask', '_overlay', '_restored')
     assert files(tmp_path / 'out') == [
         f'{stem}{ending}.png' for stem in ('deep/v1.2', '螃蟹 [1]') for ending in endings
@@ -133,9 +135,9 @@ def test_only_an_unchanged_result_of_the_same_photo_is_replaced(predict, tmp_pat
     assert predict('day1', '--out', 'out', '--mask') == predict('day1', '--out', 'out', '--mask') == 0
     assert predict('day2', '--out', 'out') == 1 and files(tmp_path / 'out') == ['a.png', 'a_mask.png']
     write_image('out/a_mask.png', np.eye(9, dtype=bool))
-    assert predict('day1', '--out', 'out', '--mask') == 1 and read_map('out/a_mask.png').shape == (9, 9)
-    assert predict('day1', '--out', 'out', '--objects') == 0
-    assert predict('day2/b.png', '--out', 'out', '--objects') == 1 and 'images.csv' in capsys.readouterr().err
+    assert predict('day1', '--out', 'out', '--mask') == 0
+    assert predict('day1', '--out', 'out', '--mask', '--threshold', '0.7') == 1
+    assert 'a_mask.png would be' in capsys.readouterr().err and read_map('out/a_mask.png').shape == (9, 9)
 
 
 def test_a_name_of_the_greatest_length_gets_its_results(predict, tmp_path):
