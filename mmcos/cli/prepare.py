@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from mmcos.apis.prepare import prepare_folder
+from mmcos.apis.prepare import DrawSettings, prepare_folder
 from mmcos.errors import name_some
 from mmcos.folders.annotations.dividing import DEFAULT_SHARE, SplitSettings
 from mmcos.log import printable
@@ -12,14 +12,31 @@ from mmcos.log import printable
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        'source', metavar='SRC', type=Path, help='labelme, COCO, YOLO or VOC annotations, or images and masks'
-    )
+    add('source', metavar='SRC', type=Path, help='labelme, CVAT, COCO, YOLO or VOC labels, or masks')
     add('target', metavar='DST', type=Path, help='a new or empty folder for the dataset')
     add('--classes', metavar='LABEL', nargs='+', help='the labels that count as the object; default: all')
     add('--images', metavar='DIR', type=Path, help='the folder of photos, if it is not found')
-    add('--masks', metavar='DIR', type=Path, help='the folder of masks or annotations, or one COCO file')
+    add(
+        '--masks',
+        metavar='DIR',
+        type=Path,
+        help='the folder of masks or annotations, or one COCO or CVAT file',
+    )
     add('--keep-unlabelled', action='store_true', help='take images with no label to show no object')
+    add('--drop-empty', action='store_true', help='leave out images that are listed with no shape')
+    width, either = DrawSettings.line_width, argparse.BooleanOptionalAction
+    add('--line-width', metavar='PX', type=int, default=width, help=f'of lines and points; default: {width}')
+    add('--fill-boxes', action=either, help='whether a box is an outline; default: if drawn among outlines')
+    add(
+        '--traced',
+        action=either,
+        help="whether the pixels under an outline are the object's; default: judged",
+    )
+    add(
+        '--frame',
+        choices=('upright', 'stored'),
+        help='how photos with an EXIF rotation were shown for labelling',
+    )
     add(
         '--group',
         metavar='REGEX',
@@ -33,14 +50,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     splitting = SplitSettings(args.val, args.test, args.group, args.seed, args.resplit)
+    drawing = DrawSettings(args.line_width, args.fill_boxes, args.traced, args.frame)
     summary = prepare_folder(
-        args.source, args.target, args.classes, args.images, args.masks, args.keep_unlabelled, splitting
+        args.source,
+        args.target,
+        args.classes,
+        args.images,
+        args.masks,
+        args.keep_unlabelled,
+        splitting,
+        drawing,
+        args.drop_empty,
     )
     kind = summary.format if summary.format.endswith('masks') else f'{summary.format} annotations'
     print(f'Read {sum(summary.images.values()):,} images with {kind}.')
-    if summary.format != 'masks':
-        labels = name_some((f'{label} (in {count:,})' for label, count in summary.labels.items()), 20)
-        print(printable(f'These count as the object: {labels}.'))
+    for role, counts in (('the object', summary.labels), ('background', summary.other_labels)):
+        if counts and summary.format != 'masks':
+            labels = name_some((f'{label} (in {count:,})' for label, count in counts.items()), 20)
+            print(printable(f'These count as {role}: {labels}.'))
     for split, count in summary.images.items():
         print(f'  {split:<5} {count:>7,} images, {summary.empty.get(split, 0):,} of them with no object')
     print(printable(f'Look at the masks with: mmcos check-data {shlex.quote(str(args.target))}'))

@@ -5,10 +5,11 @@ import numpy as np
 
 from mmcos.imaging.decoding import Decoded
 from mmcos.imaging.mask_rule import MAX_LABELS, TOLERANCE, border_share, brightest, colour_codes
+from mmcos.imaging.reading import to_8_bit
 
 
-def values_of(decoded: Decoded) -> np.ndarray:
-    """HxW, or HxWx3 for a mask in colour."""
+def values_of(decoded: Decoded, by_paint: bool = False) -> np.ndarray:
+    """HxW, or HxWx3 for a mask in colour. With `by_paint`, even a single paint on a clear layer keeps its colour."""
     pixels = decoded.pixels
     if decoded.palette is not None:
         count = len(decoded.palette)
@@ -17,8 +18,29 @@ def values_of(decoded: Decoded) -> np.ndarray:
             return values
         pixels = decoded.palette[pixels]
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
-        pixels = _without_alpha(pixels[..., :-1], pixels[..., -1])
+        pixels = _without_alpha(pixels[..., :-1], pixels[..., -1], by_paint)
     return grey_if_possible(pixels)
+
+
+def classes_of(decoded: Decoded, limit: int) -> tuple[np.ndarray, dict[float, tuple[int | None, str]]]:
+    """A code for each pixel and, for the first `limit` codes, their index or grey value, if any, and `R,G,B`."""
+    palette = decoded.palette
+    values = values_of(decoded, by_paint=True) if palette is None else decoded.pixels
+    codes = colour_codes(to_8_bit(values, 'a mask')) if values.ndim == 3 else values
+    if palette is not None:
+        palette = palette[:, :3] * palette[:, 3:].all(axis=1, keepdims=True)  # a clear entry is black
+    classes: dict[float, tuple[int | None, str]] = {}
+    for code in np.unique(codes)[:limit].tolist() if limit else []:
+        value = None if values.ndim == 3 else int(code)
+        colour = (
+            int(code).to_bytes(3, 'big')
+            if value is None
+            else [value] * 3
+            if palette is None
+            else palette[value]
+        )
+        classes[code] = value, ','.join(map(str, colour))
+    return codes, classes
 
 
 def grey_if_possible(pixels: np.ndarray) -> np.ndarray:
@@ -47,16 +69,20 @@ def _two_entries(indices: np.ndarray, used: np.ndarray, colours: np.ndarray) -> 
     return None if colours[1].min() > 255 - TOLERANCE else marked  # white may be the paper
 
 
-def _without_alpha(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+def _without_alpha(colours: np.ndarray, alpha: np.ndarray, by_paint: bool) -> np.ndarray:
     if alpha.max() == 0:
         # Either nothing is marked, or a program drew a mask and never set its alpha.
         drawn = not brightest(colours).all() and _is_drawing(colours.reshape(-1, colours.shape[2]))
         return colours if drawn else alpha
     if alpha.min() == alpha.max():
         return colours
-    shown = alpha > alpha.max() / 2
+    shown = alpha > (0 if by_paint else alpha.max() / 2)
     painted = colours[shown]
-    if (painted == painted[0]).all() or not _is_drawing(painted):  # one paint, or a cut-out of the photo
+    if not painted.any():  # black paint would pass for the background
+        return _stretched(alpha)
+    if not by_paint and (
+        (painted == painted[0]).all() or not _is_drawing(painted)
+    ):  # one paint, or a cut-out
         return _stretched(alpha)
     return colours * shown[..., None]
 

@@ -22,7 +22,7 @@ def read_mask(path: str | Path, image: Path | None = None, thorough: bool = Fals
     """
     path = Path(path)
     decoded = decode(path)
-    return aligned(foreground(values_of(decoded), path, thorough), decoded.orientation, path, image)
+    return _aligned(foreground(values_of(decoded), path, thorough), decoded.orientation, path, image)
 
 
 def read_scribble(path: str | Path, image: Path | None = None) -> np.ndarray:
@@ -38,7 +38,7 @@ def read_scribble(path: str | Path, image: Path | None = None) -> np.ndarray:
             f'it holds {name_some(np.unique(values), 5)}'
         )
     labels = np.array([UNLABELLED, 1, 0], np.uint8)[values.astype(np.uint8)]
-    return aligned(labels, decoded.orientation, path, image)
+    return _aligned(labels, decoded.orientation, path, image)
 
 
 def mask_orientation(mask: Header, image: Header, mask_path: Path, image_path: Path) -> int:
@@ -53,7 +53,7 @@ def mask_orientation(mask: Header, image: Header, mask_path: Path, image_path: P
     )
 
 
-def aligned(labels: np.ndarray, orientation: int, path: Path, image: Path | None) -> np.ndarray:
+def _aligned(labels: np.ndarray, orientation: int, path: Path, image: Path | None) -> np.ndarray:
     if image is not None:
         header = Header((labels.shape[0], labels.shape[1]), orientation)
         orientation = mask_orientation(header, read_header(Path(image)), path, image)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -118,15 +119,104 @@ def test_outlines_follow_a_turned_photo(source, tmp_path, turned, orientation, s
     assert np.array_equal(np.asarray(ImageOps.exif_transpose(Image.open(mask))) > 0, expected)
 
 
+def write_coco(path, outlines, **more):
+    """From each photo's name to its labels, each with a polygon or a box."""
+    record = {'images': [], 'annotations': [], 'categories': [], **more}
+    for name, objects in outlines.items():
+        record['images'].append({'id': name, 'file_name': name, 'width': 64, 'height': 48})
+        for label, numbers in objects:
+            shape = {'bbox': numbers} if len(numbers) == 4 else {'segmentation': [numbers]}
+            record['annotations'].append({'image_id': name, 'category_id': label, **shape})
+        photo(len(record['images'])).save(path.with_name(name))
+    path.write_text(json.dumps(record))
+
+
+CORNER, SQUARE = [0, 0, 32, 0, 0, 12], [6, 4, 26, 4, 26, 16, 6, 16]
+
+
+@pytest.mark.parametrize(
+    'maker, options, frame',
+    [('Label Studio', [], 'upright'), ('', [], 'stored'), ('', ['--frame', 'upright'], 'upright')],
+)
+def test_a_portrait_photo_whose_stored_size_is_stated(
+    source, tmp_path, turned, capsys, maker, options, frame
+):
+    write_coco(source / 'result.json', {'a.jpg': [('dent', CORNER)]}, info={'contributor': maker})
+    photo(0).save(source / 'a.jpg', **turned(6))
+    assert prepare('--test', '0', *options) == 0
+    height, width = (64, 48) if frame == 'upright' else (48, 64)
+    y, x = np.mgrid[:height, :width] + 0.5
+    expected = np.rot90(2 * x / width + 4 * y / height < 1, 0 if frame == 'upright' else -1)
+    assert (read_mask(tmp_path / 'out/train/masks/a.png') != expected).sum() < 8
+    assert options or re.search(f'drawn on the {frame} photo.*a.jpg', capsys.readouterr().err)
+
+
+def test_a_mask_of_a_photo_that_is_upside_down_is_named_and_can_be_turned(source, tmp_path, turned, capsys):
+    photo(0).save(source / 'a.jpg', **turned(3))
+    Image.fromarray(MASK).save(source / 'a_mask.png')
+    assert prepare('--test', '0') == 0 and re.search('a.jpg.*--frame stored', capsys.readouterr().err)
+    assert prepare('--test', '0', '--frame', 'stored', target='b') == 0
+    assert np.array_equal(read_mask(tmp_path / 'out/train/masks/a.png'), MASK)
+    assert np.array_equal(read_mask(tmp_path / 'b/train/masks/a.png'), MASK[::-1, ::-1])
+
+
+def test_every_mask_that_ends_empty_is_named(source, tmp_path, capsys):
+    outlines = {f'dent{n}.jpg': [('dent', CORNER)] for n in range(5)}
+    outlines |= {
+        'a.jpg': [('crack', CORNER)],
+        'outside.jpg': [('crack', [70, 0, 90, 0, 80, 9])],
+        'blank.jpg': [],
+    }
+    write_coco(source / 'x.json', outlines)
+    assert prepare('--test', '0', '--classes', 'crack') == 0 and 'notices.txt' in capsys.readouterr().err
+    listed = re.findall(r'\w+\.jpg', (tmp_path / 'out/notices.txt').read_text())
+    assert sorted(listed) == sorted(set(outlines) - {'a.jpg'})
+    assert main(['check-data', 'out']) == 0
+    assert prepare('--test', '0', '--drop-empty', target='b') == 0
+    assert set(places(tmp_path / 'b')) == {name[:-4] for name in outlines} - {'blank'}
+
+
+@pytest.mark.parametrize(
+    'options, kept',
+    [
+        ([], {'a', 'square'}),
+        (['--no-fill-boxes'], {'a'}),
+        (['--fill-boxes'], {'a', 'square', 'box', 'frame'}),
+    ],
+)
+def test_rectangles_are_outlines_only_among_outlines(source, tmp_path, capsys, options, kept):
+    objects = {
+        'a': ('dent', CORNER),
+        'square': ('dent', SQUARE),
+        'box': ('dent', [6, 4, 20, 12]),
+        'frame': ('part', SQUARE),
+    }
+    write_coco(source / 'x.json', {f'{name}.jpg': [one] for name, one in objects.items()})
+    assert prepare('--test', '0', *options) == 0 and set(places(tmp_path / 'out')) == kept
+    notices = capsys.readouterr().err
+    assert all(f'{name}.jpg' in notices for name in objects.keys() - kept)
+    assert options or re.search('square.jpg.*--no-fill-boxes', notices)
+    for name in kept - {'a'}:
+        assert np.array_equal(read_mask(tmp_path / f'out/train/masks/{name}.png'), MASK)
+
+
+def test_lines_that_could_be_keypoints_are_named(source, capsys):
+    photo(0).save(source / 'a.jpg')
+    (source / 'a.txt').write_text('0 .5 .5 .4 .3 .4 .4 .6 .6 .45 .6\n' * 10)
+    assert prepare('--test', '0') == 0 and re.search('a.txt.*kpt_shape', capsys.readouterr().err)
+
+
 def test_every_picture_is_used_or_named(source, tmp_path, capsys):
     for n, name in enumerate(('a.jpg', 'good.jpg')):
         photo(n).save(source / name)
     outline(source / 'a.jpg')
     outline(source / 'gone.jpg')
     (source / 'scan.dcm').touch()
+    (source / 'via.json').write_text('{}')
+    Image.fromarray(MASK).save(source / 'old.png')
     assert prepare('--test', '0') == 0 and set(places(tmp_path / 'out')) == {'a'}
     notices = capsys.readouterr().err
-    assert all(name in notices for name in ('good.jpg', 'gone.jpg', 'scan.dcm'))
+    assert all(name in notices for name in ('good.jpg', 'gone.jpg', 'scan.dcm', 'via.json', 'old.png'))
     assert prepare('--test', '0', '--keep-unlabelled', target='b') == 0
     assert not read_mask(tmp_path / 'b/train/masks/good.png').any()
 

@@ -3,12 +3,15 @@ import io
 import itertools
 import json
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from pycocotools import mask as coco_masks
 
 from mmcos.errors import MmcosError
 from mmcos.folders.annotations import annotation_format
+from mmcos.folders.annotations.assumptions import DrawSettings
 from mmcos.folders.annotations.dividing import divide
 from mmcos.folders.annotations.groups import join_groups
 from mmcos.folders.annotations.reading import read_labels
@@ -27,17 +30,19 @@ def write(root, files):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, np.ndarray | Image.Image):
             (Image.fromarray(content) if isinstance(content, np.ndarray) else content).save(root / name)
+        elif isinstance(content, bytes):
+            (root / name).write_bytes(content)
         else:
             (root / name).write_text(content if isinstance(content, str) else json.dumps(content))
 
 
 @pytest.fixture
 def read(tmp_path):
-    def run(files, classes=None, **places):
+    def run(files, classes=None, drawing=None, **places):
         root = tmp_path / 'source'
         write(root, files)
         images, labels = (root / places[key] if key in places else None for key in ('images', 'labels'))
-        found = read_labels(root, images, labels, bool(classes), tmp_path / 'scratch')
+        found = read_labels(root, images, labels, bool(classes), tmp_path / 'scratch', drawing)
         run.found, run.splits = found, {item.image.stem: item.split for item in found.items}
         return {item.image.stem: item.mask(found.choose(classes)) for item in found.items}
 
@@ -81,6 +86,26 @@ def coco(**segmentations):
     }
 
 
+def cvat(*shapes, name='a.jpg', subset=None):
+    more = f' subset="{subset}"' if subset else ''
+    image = f'<image id="0" name="{name}" width="64" height="48"{more}>{"".join(shapes)}</image>'
+    return f'<?xml version="1.0" encoding="utf-8"?>\n<annotations><version>1.1</version>{image}</annotations>'
+
+
+def coco_of(*outlines, names=('a.jpg',), **more):
+    """Each image has all the outlines."""
+    return {
+        'images': [{'id': n, 'file_name': name, 'height': 48, 'width': 64} for n, name in enumerate(names)],
+        'categories': [{'id': 1, 'name': 'crack'}],
+        'annotations': [
+            {'image_id': n, 'category_id': 1, 'segmentation': outline}
+            for n in range(len(names))
+            for outline in outlines
+        ],
+        **more,
+    }
+
+
 def indexed(labels):
     image = Image.fromarray(labels)
     image.putpalette([*COLOURS.ravel().tolist(), *[9] * 3 * 252, 224, 224, 192])
@@ -89,6 +114,8 @@ def indexed(labels):
 
 POLYGON = [np.ravel(TRIANGLE).tolist()]
 RUNS = {'size': [48, 64], 'counts': [len(list(run)) for _, run in itertools.groupby(BOX_MASK.T.ravel())]}
+TURNED_BOX = '0 .3 .1 .7 .3 .6 .66 .2 .46'
+CVAT_POLYGON = '<polygon label="crack" points="4.00,4.00;44.00,4.00;4.00,44.00" z_order="0"/>'
 ROW = '0 ' + ' '.join(map(str, (np.array(TRIANGLE) / (64, 48)).ravel()))
 
 
@@ -168,11 +195,142 @@ def test_the_other_tasks_of_a_coco_folder_are_skipped(read):
     assert close(read(files, labels='annotations/stuff_val.json')['a'], TRIANGLE_MASK)
 
 
-def test_compressed_run_lengths(read):
-    from pycocotools.mask import encode
+def blobs(seed, least_points=1):
+    """Specks, strokes and hairlines, with their holes filled."""
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).random((48, 64)), (0, 0), 1 + seed % 3)
+    mask = (noise > np.quantile(noise, 0.8)).astype(np.uint8)
+    mask[:3], mask[0, 5], mask[0, 9:30] = 0, 1, 1
+    cv2.polylines(mask, [np.array([[2, 45], [20, 38], [61, 44]])], False, 1)
+    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    contours = [contour[:, 0] for contour in contours if len(contour) >= least_points]
+    return cv2.fillPoly(np.zeros_like(mask), contours, 1) > 0, contours
 
-    runs = {'size': [48, 64], 'counts': encode(np.asfortranarray(LABELS > 0))['counts'].decode()}
-    assert np.array_equal(read({'x.json': coco(crack=runs), 'a.jpg': PHOTO})['a'], LABELS > 0)
+
+@pytest.mark.parametrize('mask', [blobs(0)[0], blobs(1)[0], ~BOX_MASK, BOX_MASK, X < 0, X > 0])
+def test_compressed_run_lengths(read, mask):
+    runs = {'size': [48, 64], 'counts': coco_masks.encode(np.asfortranarray(mask))['counts'].decode()}
+    assert np.array_equal(read({'x.json': coco(crack=runs), 'a.jpg': PHOTO})['a'], mask)
+
+
+@pytest.mark.parametrize('seed', range(5))
+def test_polygons_are_drawn_as_pycocotools_draws_them_on_the_whole_photo(read, seed):
+    rng = np.random.default_rng(seed)
+    polygons = [(rng.uniform(-12, 12, (5, 2)) + rng.uniform(5, (59, 43))).ravel().tolist() for _ in range(8)]
+    truth = coco_masks.decode(coco_masks.merge(coco_masks.frPyObjects(polygons, 48, 64)))
+    assert np.array_equal(read({'x.json': coco_of(*([p] for p in polygons)), 'a.jpg': PHOTO})['a'], truth)
+
+
+@pytest.mark.parametrize('seed', range(3))
+@pytest.mark.parametrize('name', ['x.json', 'a.txt'])
+def test_outlines_that_were_traced_from_a_mask_give_that_mask(read, name, seed):
+    mask, contours = blobs(seed, 3 if name == 'a.txt' else 1)
+    rows = ['0 ' + ' '.join(f'{n:.6f}' for n in (contour / (64, 48)).ravel()) for contour in contours]
+    content = '\n'.join(rows) if name == 'a.txt' else coco_of(*([c.ravel().tolist()] for c in contours))
+    files = {name: content, 'a.jpg': PHOTO}
+    assert np.array_equal(read(files)['a'], mask)
+    assert {shape.kind for shape in read.found.items[0].shapes} == {'area'}
+    assert read(files, drawing=DrawSettings(traced=False))['a'].sum() < 0.9 * mask.sum()
+
+
+def test_a_polygon_with_no_area_is_a_hairline(read):
+    mask = read({'x.json': coco(crack=[[5.2, 9.2, 30.2, 9.2, 20.2, 9.2]]), 'a.jpg': PHOTO})['a']
+    assert np.array_equal(mask, (Y == 9.5) & (X > 5) & (X < 31))
+
+
+def turned_ellipse(degrees):
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.hypot(((X - 30) * cos + (Y - 24) * sin) / 22, ((Y - 24) * cos - (X - 30) * sin) / 8) < 1
+
+
+@pytest.mark.parametrize(
+    'shapes, truth',
+    [
+        (CVAT_POLYGON + '<tag label="checked"/>', TRIANGLE_MASK),
+        (
+            '<polyline label="a" points="10.5,20.5;30.5,20.5;50.5,20.5"/>',
+            (abs(X - 30.5) < 21) & (abs(Y - 20.5) < 2),
+        ),
+        (
+            '<points label="a" points="30.5,24.5;9.5,9.5"/>',
+            np.minimum(np.hypot(X - 30.5, Y - 24.5), np.hypot(X - 9.5, Y - 9.5)) < 1.2,
+        ),
+        ('<ellipse label="a" cx="30" cy="24" rx="22" ry="8" rotation="30"/>', turned_ellipse(30)),
+        (
+            '<mask label="a" rle="4, 2, 1, 1, 1" left="7" top="5" width="3" height="3"/>',
+            np.pad([[0, 0, 0], [0, 1, 1], [0, 1, 0]], ((5, 40), (7, 54))) > 0,
+        ),
+        (
+            '<box label="background" xtl="0" ytl="0" xbr="64" ybr="20" z_order="1"/>' + CVAT_POLYGON,
+            TRIANGLE_MASK & (Y > 20),
+        ),
+    ],
+)
+def test_cvat_shapes(read, shapes, truth):
+    files = {'annotations.xml': cvat(shapes), 'images/a.jpg': PHOTO, 'instances.json': coco()}
+    assert close(read(files, drawing=DrawSettings(line_width=3))['a'], truth)
+
+
+def test_a_cvat_project_states_its_splits(read):
+    files = {f'images/{subset}/a.jpg': PHOTO for subset in ('Train', 'Validation')}
+    read({**files, 'annotations.xml': cvat(CVAT_POLYGON, subset='Validation')})
+    assert [(item.image.parent.name, item.split) for item in read.found.items] == [('Validation', 'val')]
+
+
+def by_day(kind, numbers):
+    """Labels of Monday's photos."""
+    names = [f'{n}.jpg' for n in numbers]
+    return {
+        'coco': {'x.json': coco_of(POLYGON, names=[f'monday/{name}' for name in names])},
+        'coco from elsewhere': {
+            'x.json': coco_of(POLYGON, names=[f'D:\\job\\monday\\{name}' for name in names])
+        },
+        'coco beside': {'monday/x.json': coco_of(POLYGON, names=names)},
+        'labelme': {f'monday/{n}.json': labelme(drawn(), path=f'{n}.jpg') for n in numbers},
+        'yolo': {f'monday/labels/{n}.txt': ROW for n in numbers},
+        'cvat': {f'{n}.xml': cvat(CVAT_POLYGON, name=f'monday/{n}.jpg') for n in numbers},
+    }[kind]
+
+
+@pytest.mark.parametrize('kind', ['coco', 'coco from elsewhere', 'coco beside', 'labelme', 'yolo', 'cvat'])
+def test_a_label_whose_photo_is_gone_takes_no_namesake(read, kind):
+    photos = dict.fromkeys(['monday/0.jpg', 'tuesday/0.jpg', 'tuesday/1.jpg'], PHOTO)
+    read({**photos, **by_day(kind, [0, 1])})
+    assert [item.image.parts[-2:] for item in read.found.items] == [('monday', '0.jpg')]
+    assert len(read.found.absent) == 1 and len(read.found.unlabelled) == 2
+
+
+@pytest.mark.parametrize('kind', ['coco', 'yolo', 'cvat'])
+def test_a_folder_of_another_name_serves_only_when_it_is_named(read, kind):
+    files = {'tuesday/0.jpg': PHOTO, **by_day(kind, [0])}
+    with pytest.raises(MmcosError, match='no image was found.*--images'):
+        read(files)
+    assert close(read(files, images='tuesday')['0'], TRIANGLE_MASK)
+
+
+def named_in(kind, label):
+    return {
+        'coco': {'x.json': coco(**{label: POLYGON})},
+        'labelme': {'a.json': labelme(drawn(label=label))},
+        'cvat': {'x.xml': cvat(CVAT_POLYGON.replace('crack', label))},
+        'yolo': {'data.yaml': f'names: [{label}]', 'a.txt': ROW},
+        'darknet': {'classes.txt': label, 'a.txt': ROW},
+        'masks': {'class_names.txt': f'_background_\r\n{label}', 'a_mask.png': TRIANGLE_MASK.astype('u1')},
+    }[kind]
+
+
+@pytest.mark.parametrize('encoding', ['utf-8', 'utf-8-sig', 'utf-16', 'utf-32', 'gbk'])
+@pytest.mark.parametrize('kind', ['coco', 'labelme', 'cvat', 'yolo', 'darknet', 'masks'])
+def test_text_is_decoded_or_refused_by_name(read, kind, encoding):
+    files = named_in(kind, '裂纹')
+    for name, content in files.items():
+        content = json.dumps(content, ensure_ascii=False) if isinstance(content, dict) else content
+        files[name] = content.encode(encoding) if isinstance(content, str) else content
+    first, others = next(iter(files)), {'a.jpg': PHOTO, 'notes.txt': 'größer'.encode('cp1252')}
+    if encoding == 'gbk':
+        with pytest.raises(MmcosError, match=f'{first} is not UTF-8'):
+            read(files | others)
+    else:
+        assert close(read(files | others, ['裂纹'])['a'], TRIANGLE_MASK, 0.88)
 
 
 def test_splits_may_reuse_a_name(read):
@@ -198,8 +356,9 @@ def test_yolo(read, names, place):
         'figure.jpg': PHOTO,
     }
     masks = read(files, ['no'])
-    assert close(masks['a'], TRIANGLE_MASK) and not masks['b'].any() and not masks['c'].any()
-    assert read.splits == {'a': 'train', 'b': 'train', 'c': 'val'}
+    assert close(masks['a'], TRIANGLE_MASK) and not masks['c'].any()
+    assert read.splits == {'a': 'train', 'c': 'val'}
+    assert {item.image.stem: item.split for item in read.found.unlabelled} == {'b': 'train', 'figure': None}
 
 
 VOID = np.where(Y > 46, 255, LABELS).astype(np.uint8)
@@ -245,6 +404,33 @@ def test_255_alone_is_an_object_and_voc_lists_its_splits(read):
     assert np.array_equal(masks['a'], BOX_MASK) and read.splits == {'a': 'val'}
 
 
+def test_masks_of_several_colours_do_not_change_how_the_others_are_read(read):
+    white = BOX_MASK * np.uint8(255)
+    kinds = {
+        'white.png': white,
+        'soft.png': cv2.GaussianBlur(np.uint8(255) * (X > 30), (5, 1), 0),
+        'lossy.jpg': white,
+        'dim.png': np.where(BOX_MASK, 230, 20).astype(np.uint8),
+        'on-clear.png': np.dstack([white * 0, white]),
+        'colours.png': COLOURS[LABELS],
+        'with-white.png': np.array([(0, 0, 0), (128, 0, 0), (255, 255, 255)], np.uint8)[LABELS],
+    }
+    files = {f'masks/{name}': mask for name, mask in kinds.items()}
+    masks = read(files | {f'images/{name[:-4]}.jpg': PHOTO for name in kinds})
+    truths = {'soft': X > 30, 'colours': LABELS > 0, 'with-white': LABELS > 0}
+    assert len(masks) == len(kinds)
+    for name, mask in masks.items():
+        assert np.array_equal(mask, truths.get(name, BOX_MASK)), name
+
+
+@pytest.mark.parametrize('with_classes, is_void', [('ab', True), ('a', False)])
+def test_255_is_void_where_it_mostly_lies_beside_classes(read, with_classes, is_void):
+    alone = BOX_MASK * np.uint8(255)
+    files = {f'SegmentationClass/{name}.png': VOID if name in with_classes else alone for name in 'abc'}
+    masks = read(files | {f'JPEGImages/{name}.jpg': PHOTO for name in 'abc'})
+    assert np.array_equal(masks['c'], BOX_MASK & (not is_void))
+
+
 def test_several_masks_are_joined_and_outrank_boxes(read):
     files = {'a.png': PHOTO, 'a_mask.png': TRIANGLE_MASK, 'a_mask_1.png': BOX_MASK, 'a.txt': '0 .5 .5 .2 .2'}
     assert np.array_equal(read(files)['a'], LABELS > 0)
@@ -265,14 +451,21 @@ def test_named_folders_settle_a_doubt(read):
         ({'a.txt': '0 0.5 0.5 0.2 0.2'}, 'only boxes'),
         ({'a.json': labelme(drawn('rectangle', [[1, 1], [9, 9]]))}, 'only boxes'),
         ({'a.xml': '<annotation><object><bndbox></bndbox></object></annotation>'}, 'only boxes'),
-        ({'x.xml': '<annotations><image id="0"/></annotations>'}, 'export it as COCO'),
+        ({'x.xml': '<annotations><track id="0"/></annotations>'}, 'CVAT for images'),
+        ({'x.xml': cvat('<box label="a" xtl="1" ytl="1" xbr="9" ybr="9" rotation="30"/>')}, 'only boxes'),
+        ({'x.xml': cvat(CVAT_POLYGON)[:-9]}, 'x.xml cannot be read'),
+        ({'x.xml': cvat('<spline label="a"/>')}, 'unknown type'),
+        ({'a.txt': f'{TURNED_BOX}\n{TURNED_BOX}\n0 0 .1 .3 0 .4 .3 0 .5'}, 'only boxes'),
+        ({'a.txt': '0 .5 .5 .4 .4 .4 .4 2 .6 .6 1'}, 'keypoints'),
+        ({'a.txt': '0 .5 .5 .4 .4 .4 .4 .6 .7', 'data.yaml': 'names: [a]\nkpt_shape: [2, 2]'}, 'keypoints'),
+        ({'train.csv': 'ImageId,EncodedPixels'}, r'(?s)Not read.*train.csv.*labelme, CVAT'),
         ({'x.json': coco(crack=POLYGON), 'y.json': coco(crack=RUNS)}, 'more than once'),
         (
             {'x.json': {**coco(crack=POLYGON), 'images': [{'id': n, 'file_name': 'a.jpg'} for n in (0, 1)]}},
             r'more than once in \S*x.json; keep one',
         ),
         ({'x.json': coco()}, 'Brush labels to COCO'),
-        ({'task-1.png': BOX_MASK}, 'no mask has the name of an image.*outright.$'),
+        ({'task-1.png': BOX_MASK}, 'no mask has the name of an image'),
         ({'x.json': coco(crack={**RUNS, 'counts': [5, 10**6]})}, 'do not add up'),
         ({'x.json': json.dumps(coco(crack=POLYGON))[:-9]}, 'x.json cannot be read'),
         ({'a.json': '{"shapes": [', 'b.json': labelme(drawn())}, 'a.json cannot be read'),

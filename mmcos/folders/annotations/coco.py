@@ -2,8 +2,9 @@
 
 import json
 import re
-import warnings
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypedDict
@@ -11,22 +12,13 @@ from typing import TypedDict
 import numpy as np
 from PIL import Image
 
-from mmcos.folders.annotations.formats import Export, is_of_format
-from mmcos.folders.annotations.items import (
-    Item,
-    Labelled,
-    Shape,
-    as_points,
-    is_rectangle,
-    malformed,
-    read_text,
-    stated_size,
-)
+from mmcos.folders.annotations.claims import Claim, settle
+from mmcos.folders.annotations.formats import Export, malformed, read_text
+from mmcos.folders.annotations.items import Item, Labelled, all_or_faults, stated_frame
 from mmcos.folders.annotations.photos import Photos
+from mmcos.folders.annotations.shapes import Shape, as_points, decode_runs, rectangle, require_size
 from mmcos.folders.naming import split_of
 
-# pycocotools' decoder trips a deprecation in NumPy 2 on every call.
-warnings.filterwarnings('ignore', '__array__ implementation', DeprecationWarning, 'pycocotools')
 # A whole COCO folder describes the same images once for each task, beside `instances_SPLIT.json`.
 _OTHER_TASK = re.compile('^(person_keypoints|panoptic|stuff|captions|labels|image_info)_')
 
@@ -36,78 +28,82 @@ class _Runs(TypedDict):
     counts: list[int] | str
 
 
-def read_coco(export: Export, photos: Photos) -> Labelled:
-    found = Labelled('COCO')
-    files = set(export.files)
-    for path in export.files:
+def read_coco(export: Export, photos: Photos, upright: bool) -> Labelled:
+    """With `upright`, points are scaled from the stated size to that of the upright photo."""
+
+    def read(path: Path) -> list[Claim]:
         instances = path.with_name(_OTHER_TASK.sub('instances_', path.name))
-        if (instances == path or instances not in files) and is_of_format(path, 'COCO'):
-            with malformed(path):
-                _read_file(path, photos, found)
+        with malformed(path):
+            return (
+                []
+                if instances != path and instances in export.files
+                else list(_claims(path, photos, upright))
+            )
+
+    found = settle(
+        'COCO',
+        [c for claims in all_or_faults(read, export.of('COCO'), 'Reading labels') for c in claims],
+        photos,
+    )
     # A file of every image often lies beside the files that split them.
     divided = {item.image for item in found.items if item.split}
     found.items = [item for item in found.items if item.split or item.image not in divided]
-    found.unlabelled = photos.others(found.items)
     return found
 
 
-def polygon_shape(label: str, polygons: list[np.ndarray], relative: bool = False) -> Shape:
-    """One object of Nx2 polygons, in pixels or, if `relative`, in shares of the width and height."""
-    polygons = [points for points in polygons if len(points) > 2]
-    if not polygons:
-        return Shape(label, None, is_box=True)
-    is_box = len(polygons) == 1 and is_rectangle(polygons[0])
-    return Shape(label, partial(_paint_polygons, polygons, relative), is_box)
-
-
-def _read_file(path: Path, photos: Photos, found: Labelled) -> None:
+def _claims(path: Path, photos: Photos, upright: bool) -> Iterator[Claim]:
     record = json.loads(read_text(path))
     names = {str(category['id']): str(category['name']).strip() for category in record['categories']}
     shapes = defaultdict(list)
     for annotation in record['annotations']:
-        category, outline = str(annotation['category_id']), annotation.get('segmentation') or []
-        shapes[str(annotation['image_id'])].append(_shape(names.get(category, category), outline))
+        category = str(annotation['category_id'])
+        shape = _shape(names.get(category, category), annotation.get('segmentation'), annotation.get('bbox'))
+        shapes[str(annotation['image_id'])].append(shape)
     ids = [str(image['id']) for image in record['images']]
     if len(set(ids)) < len(ids) or not shapes.keys() <= set(ids):
         raise ValueError('its image ids are repeated, or an annotation has an id that no image has')
     split = photos.split(path) or split_of(*re.findall('[a-z]+', path.stem.lower()))
+    # Label Studio multiplies shares of the upright photo by the size of the photo as it is stored.
+    info = record.get('info')
+    upright = upright or (isinstance(info, dict) and info.get('contributor') == 'Label Studio')
     for key, entry in zip(ids, record['images']):
-        if image := photos.find(entry['file_name'], path, split):
-            size = stated_size(entry.get('height'), entry.get('width'))
-            found.items.append(Item(image, path, shapes[key], split or photos.split(image), size))
-        else:
-            found.absent.append(f'{entry["file_name"]} (in {path})')
+        item = Item(path, path, shapes[key], split, stated_frame(entry.get('height'), entry.get('width')))
+        if upright and item.frame:
+            shares = [shape.scaled(1 / np.array(item.frame.size[::-1])) for shape in item.shapes]
+            item = replace(item, shapes=shares, frame=None, in_shares=True)
+        yield str(entry['file_name']), item
 
 
-def _shape(label: str, outline: _Runs | list[list[float]]) -> Shape:
+def _shape(label: str, outline: _Runs | list[list[float]] | None, box: list[float] | None) -> Shape:
     if isinstance(outline, dict):
-        return Shape(label, partial(_paint_runs, outline))
-    if outline and not isinstance(outline[0], list):  # one polygon, without the list around it
-        return polygon_shape(label, [as_points(outline)])
-    return polygon_shape(label, [as_points(polygon) for polygon in outline])
-
-
-def _paint_polygons(polygons: list[np.ndarray], relative: bool, canvas: Image.Image, level: int) -> None:
-    from pycocotools import mask
-
-    scale = canvas.size if relative else 1
-    flat = [(points * scale).ravel().tolist() for points in polygons]
-    _paint_runs(mask.merge(mask.frPyObjects(flat, canvas.height, canvas.width)), canvas, level)
+        return Shape(label, paint=partial(_paint_runs, outline))
+    if outline and any(outline):
+        is_bare = not isinstance(outline[0], list)  # one polygon, without the list around it
+        parts = [as_points(outline)] if is_bare else [as_points(polygon) for polygon in outline if polygon]
+        return Shape(label, 'area', parts)
+    return Shape(label, 'box', [rectangle(as_points(box).cumsum(axis=0))] if box else [])
 
 
 def _paint_runs(runs: _Runs, canvas: Image.Image, level: int) -> None:
-    from pycocotools import mask
+    require_size(runs['size'], canvas)
+    counts = _unpacked(runs['counts']) if isinstance(runs['counts'], str) else runs['counts']
+    left, columns = decode_runs(counts, canvas.width, canvas.height)
+    canvas.paste(level, (left, 0), Image.fromarray(columns.T))
 
-    height, width = runs['size']
-    if (width, height) != canvas.size:
-        raise ValueError(
-            f'it has a mask of {width} x {height} on an image of {canvas.width} x {canvas.height}'
-        )
-    if isinstance(runs['counts'], list):
-        if sum(runs['counts']) != height * width:
-            raise ValueError('the run lengths of a mask do not add up to its size')
-        runs = mask.frPyObjects(runs, height, width)
-    left, top, across, down = mask.toBbox(runs).astype(int).tolist()
-    if across and down:
-        patch = mask.decode(runs)[top : top + down, left : left + across]
-        canvas.paste(level, (left, top), Image.fromarray(patch > 0))
+
+def _unpacked(text: str) -> list[int]:
+    """pycocotools decodes these only into a whole photo, which is too slow for many specks.
+
+    Each letter holds five bits of a signed number, and a sixth that says if more follow. From the fourth on,
+    a number is the change from the last run of its kind.
+    """
+    counts: list[int] = []
+    number = bits = 0
+    for letter in text.encode('ascii'):
+        more, digit = divmod(letter - ord('0'), 32)
+        number, bits = number + (digit << bits), bits + 5
+        if not more:
+            signed = number - (1 << bits) * (digit >= 16)
+            counts.append(signed + (counts[-2] if len(counts) > 2 else 0))
+            number = bits = 0
+    return counts

@@ -1,51 +1,96 @@
-"""Telling, cheaply, what kind of labels a folder holds."""
+"""Label files: reading their text, and telling what kind they are."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmcos.folders.walking import walk
+from mmcos.errors import MmcosError, first_line
+from mmcos.folders.walking import data_files
 
 VOC_MASKS = 'SegmentationClass'
-_YOLO_ROW = re.compile(rb'(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t]+-?\d*\.?\d+(e[-+]?\d+)?){4,}', re.I)
-# Each format's file type, and the keys that its files hold.
-_KEYS: dict[str, tuple[str, list[bytes]]] = {
-    'labelme': ('.json', [b'"shapes"', b'"imagePath"']),
-    'COCO': ('.json', [b'"images"', b'"annotations"', b'"categories"']),
-    'CVAT XML': ('.xml', [b'<annotations>', b'<image ']),
-    'Label Studio JSON': ('.json', [b'"from_name"', b'"to_name"']),
-    'VOC XML': ('.xml', [b'<annotation', b'<bndbox>']),
+# The types in which tools save labels. Plain text is left out, as it is more often a note.
+LABEL_SUFFIXES = (
+    '.json',
+    '.jsonl',
+    '.ndjson',
+    '.geojson',
+    '.xml',
+    '.csv',
+    '.tsv',
+    '.npy',
+    '.npz',
+    '.mat',
+    '.roi',
+)
+# Each format's file type, and what its files hold. Where a folder has several formats, the first is read.
+_MARKS = {
+    'labelme': ('.json', ['"shapes"', '"imagePath"']),
+    'CVAT XML': ('.xml', [r'<annotations[\s>]', r'<image\s']),
+    'COCO': ('.json', ['"images"', '"annotations"', '"categories"']),
+    'YOLO': ('.txt', [r'\A\s*\d+(\.0*)?([ \t]+-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?){4}']),
+    'CVAT video XML': ('.xml', [r'<annotations[\s>]', r'<track\s']),
+    'Label Studio JSON': ('.json', ['"from_name"', '"to_name"']),
+    'VOC XML': ('.xml', ['<annotation', '<bndbox>']),
 }
-# Where a folder holds several, the first is read.
-_ORDER = ('VOC', 'labelme', 'COCO', 'YOLO', 'CVAT XML', 'Label Studio JSON', 'VOC XML')
 
 
 @dataclass(frozen=True)
 class Export:
-    format: str
-    files: list[Path]  # everything in the folder, whatever its type
+    """The files of a folder, whatever their type, each with its format if it has one."""
+
+    files: dict[Path, str | None]
+
+    @classmethod
+    def at(cls, place: Path) -> 'Export':
+        return cls({path: _format_of(path) for path in ([place] if place.is_file() else data_files(place))})
+
+    @property
+    def format(self) -> str | None:
+        present = set(self.files.values())
+        return next((name for name in ('VOC', *_MARKS) if name in present), None)
+
+    def of(self, name: str) -> list[Path]:
+        return [path for path, found in self.files.items() if found == name]
 
 
 def annotation_format(root: str | Path) -> str | None:
     """The name of the format that a folder's annotations are in, or None if it has none."""
-    export = find_export(Path(root)) if Path(root).is_dir() else None
-    return export.format if export else None
+    return Export.at(Path(root)).format if Path(root).is_dir() else None
 
 
-def find_export(place: Path) -> Export | None:
-    files = [place] if place.is_file() else [path for _, _, files in walk(place) for path in files]
-    for name in _ORDER:
-        if any(is_of_format(path, name) for path in files):
-            return Export(name, files)
-    return None
+def read_text(path: Path, errors: str = 'strict') -> str:
+    """UTF-8, or the UTF-16 or UTF-32 that the file's first bytes announce."""
+    with malformed(path):
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data), errors)
 
 
-def is_of_format(path: Path, name: str) -> bool:
-    if name == 'VOC':
-        return VOC_MASKS in path.parts[:-1] and path.suffix.lower() == '.png'
-    suffix, keys = _KEYS.get(name, ('.txt', []))
-    if path.suffix.lower() != suffix or not path.is_file():
-        return False
-    with path.open('rb') as file:
-        data = file.read(200 if name == 'YOLO' else -1)
-    return bool(_YOLO_ROW.match(data)) if name == 'YOLO' else all(key in data for key in keys)
+@contextmanager
+def malformed(path: Path) -> Iterator[None]:
+    """What goes wrong while annotations are parsed or drawn is a fault in their file."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        line = error.object.count(b'\n', 0, error.start) + 1
+        raise MmcosError(
+            f'{path} is not {error.encoding.upper()} text in line {line:,}; save it with the encoding UTF-8'
+        ) from error
+    except KeyError as error:
+        raise MmcosError(f'{path} cannot be read: it lacks {error}') from error
+    except (AttributeError, IndexError, OSError, OverflowError, SyntaxError, TypeError, ValueError) as error:
+        raise MmcosError(f'{path} cannot be read: {first_line(error)}') from error
+
+
+def _format_of(path: Path) -> str | None:
+    suffix = path.suffix.lower()
+    if suffix == '.png' and VOC_MASKS in path.parts[:-1]:
+        return 'VOC'
+    candidates = {name: marks for name, (own, marks) in _MARKS.items() if own == suffix}
+    if not candidates or not path.is_file():
+        return None
+    # Only a file that turns out to hold labels has to decode.
+    text = read_text(path, errors='replace')
+    return next((name for name, marks in candidates.items() if all(re.search(m, text) for m in marks)), None)

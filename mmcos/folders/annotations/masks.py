@@ -1,32 +1,29 @@
 """Labels that are already pictures: binary masks, or masks with a value for each class."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from mmcos.errors import MmcosError
+from mmcos.folders.annotations.claims import claimed_photos
 from mmcos.folders.annotations.class_masks import ClassTable, class_shapes, is_colour_coded, read_class_table
-from mmcos.folders.annotations.formats import VOC_MASKS
-from mmcos.folders.annotations.items import (
-    VOID,
-    Item,
-    Labelled,
-    Shape,
-    all_or_faults,
-    is_no_object,
-    read_text,
-)
+from mmcos.folders.annotations.formats import VOC_MASKS, malformed, read_text
+from mmcos.folders.annotations.items import BACKGROUND, Item, Labelled, all_or_faults
 from mmcos.folders.annotations.photos import Photos, path_parts
-from mmcos.folders.layouts import NoDataError, find_sets, remembering, survey, unused_pictures
-from mmcos.folders.naming import name_sources
-from mmcos.folders.pairing import Pair, Pairing, pair_folders, read_truth
+from mmcos.folders.annotations.shapes import Shape, paste
+from mmcos.folders.layouts import DataFolder, NoDataError
+from mmcos.folders.pairing import Pair, Pairing, pair_folders
 from mmcos.folders.walking import is_picture
-from mmcos.imaging.masks import read_mask
-from mmcos.parallel import parallel_map
+from mmcos.imaging.decoding import decode, read_header
+from mmcos.imaging.mask_rule import foreground
+from mmcos.imaging.mask_values import values_of
+
+_OBJECT = 'object'
 
 
 def read_masks(files: Sequence[Path], photos: Photos, mask_dir: Path | None, by_class: bool) -> Labelled:
@@ -44,42 +41,46 @@ def read_masks(files: Sequence[Path], photos: Photos, mask_dir: Path | None, by_
     pairs = list({pair.image: pair for pairing in pairings for pair in pairing.pairs}.values())
     table = read_class_table(files)
     masks = [mask for pair in pairs for mask in pair.masks]
-    by_class = (
-        by_class
-        or bool(table.by_value)
-        or any(parallel_map(partial(_has_classes, voc=bool(voc_dirs)), masks))
+    by_class = by_class or bool(table.by_value)
+    read = partial(_shapes, table=table, by_class=by_class, voc=bool(voc_dirs))
+    shapes = dict(zip(masks, all_or_faults(read, masks, 'Reading masks')))
+    is_binary = not by_class and all(
+        shape.label in (_OBJECT, BACKGROUND) for own in shapes.values() for shape in own
     )
+    if not is_binary and not by_class:
+        shapes |= zip(masks, all_or_faults(lambda mask: _named(mask, shapes[mask]), masks, 'Reading masks'))
 
     def item(pair: Pair) -> Item:
-        shapes = _classes(pair, table) if by_class else [Shape('object', partial(_paint, pair))]
+        own = [shape for mask in pair.masks for shape in shapes[mask]] or [Shape(BACKGROUND)]
         split = splits.get(pair.image) or photos.split(pair.image)
-        return Item(pair.image, (*pair.masks, pair.image)[0], shapes, split, clean=pair.clean)
+        origin = (*pair.masks, pair.image)[0]
+        return Item(pair.image, origin, own, split, read_header(origin), clean=pair.clean)
 
-    found = Labelled('class masks' if by_class else 'masks', all_or_faults(item, pairs, 'Reading masks'))
-    if any(label != '255' and not is_no_object(label) for label in found.labels()):
-        found.items = [_with_void(item) for item in found.items]
+    found = Labelled('masks' if is_binary else 'class masks', all_or_faults(item, pairs, 'Reading sizes'))
+    found.void = {'255'} if _has_void(list(shapes.values())) else set()
     used = {path for pair in pairs for path in (pair.image, *pair.masks)}
     found.unlabelled = [
         Item(path, path, (), splits.get(path) or photos.split(path))
         for path in sorted({path for pairing in pairings for path in pairing.orphans} - used)
     ]
-    found.absent = sorted(map(str, {path for pairing in pairings for path in pairing.spare_masks} - used))
+    spare = {path for pairing in pairings for path in pairing.spare_masks} - used
+    found.absent = [(path.stem, path) for path in sorted(spare)]
     return found
 
 
 def _discover(root: Path) -> tuple[list[Pairing], dict[Path, str | None]]:
-    with remembering():
-        pairings: list[Pairing] = []
-        for split in ('train', 'val', 'test'):
-            with suppress(NoDataError):
-                pairings += find_sets(root, 'custom', split).values()
-        if not pairings:
-            find_sets(root, 'custom', 'train')  # raises, and says what was found
-        sources = name_sources(root, 'custom', survey(root).sources)
-        splits = {pair.image: source.split for source in sources for pair in source.pairing.pairs}
-        # Sets that lie beside the splits are data too.
-        pairings += [source.pairing for source in sources if source.masks]
-        return [*pairings, Pairing(orphans=unused_pictures(root, 'custom'))], splits
+    data = DataFolder(root)
+    pairings: list[Pairing] = []
+    for split in ('train', 'val', 'test'):
+        with suppress(NoDataError):
+            pairings += data.pairings(split).values()
+    if not pairings:
+        data.pairings('train')  # raises, and says what was found
+    sources = data.sources['test']
+    splits = {pair.image: source.split for source in sources for pair in source.pairing.pairs}
+    # Sets that lie beside the splits are data too.
+    pairings += [source.pairing for source in sources if source.masks]
+    return [*pairings, Pairing(orphans=data.unused_pictures())], splits
 
 
 def _pair_voc(masks: Path, photos: Photos) -> Pairing:
@@ -93,34 +94,52 @@ def _listed_splits(files: Sequence[Path], photos: Photos) -> dict[Path, str | No
     """VOC lists each split's images by name, in `ImageSets/Segmentation`."""
     names = {'test': 'test', 'val': 'val', 'validation': 'val', 'train': 'train'}
     lists = [path for path in files if path.parts[-3:-1] == ('ImageSets', 'Segmentation')]
-    return {
-        image: split
-        for name, split in names.items()
-        for path in lists
-        if path.stem.lower() == name
-        for line in read_text(path).splitlines()
-        if (image := photos.find('/'.join(['JPEGImages', *path_parts(line)]), path))
-    }
+    splits: dict[Path, str | None] = {}
+    for name, split in names.items():
+        for path in (path for path in lists if path.stem.lower() == name):
+            written = ('/'.join(['JPEGImages', *path_parts(line)]) for line in read_text(path).splitlines())
+            images = claimed_photos([(line, Item(path, path)) for line in written], photos)
+            splits |= dict.fromkeys(filter(None, images), split)
+    return splits
 
 
-def _has_classes(mask: Path, voc: bool) -> bool:
-    """Grey levels outside VOC may as well be an object and its border, so only `--classes` can tell."""
-    try:
-        read_mask(mask, thorough=True)
-    except MmcosError:
+def _shapes(mask: Path, table: ClassTable, by_class: bool, voc: bool) -> list[Shape]:
+    """Each mask is judged alone, so that one of several classes cannot change how the others are read."""
+    if not by_class:
+        try:
+            return [Shape(_OBJECT, paint=partial(_paint, mask)) if _read(mask).any() else Shape(BACKGROUND)]
+        except MmcosError:
+            # Grey levels outside VOC may as well be an object and its border, so only `--classes` can tell.
+            if not (voc or is_colour_coded(mask)):
+                raise
+    return class_shapes(mask, table)
+
+
+def _named(mask: Path, shapes: list[Shape]) -> list[Shape]:
+    """Among class masks, one with a single value on the background goes by that value too."""
+    if shapes[0].label == _OBJECT:
         with suppress(MmcosError):
-            return voc or is_colour_coded(mask)
-    return False
+            classes = class_shapes(mask, ClassTable())
+            if sum(shape.label != BACKGROUND for shape in classes) == 1:
+                return classes
+    return shapes
 
 
-def _classes(pair: Pair, table: ClassTable) -> list[Shape]:
-    return [shape for mask in pair.masks for shape in class_shapes(mask, pair.image, table)]
+def _has_void(masks: Sequence[Sequence[Shape]]) -> bool:
+    """Whether 255 marks pixels of no class. It then lies beside numbered or named classes more often than alone."""
+    beside: Counter[bool] = Counter()
+    for shapes in masks:
+        labels = {shape.label for shape in shapes} - {BACKGROUND}
+        if '255' in labels and not any(',' in label for label in labels):  # among colours, white is one more
+            beside[len(labels) > 1] += 1
+    return beside[True] > beside[False]
 
 
-def _with_void(item: Item) -> Item:
-    """Beside other classes, 255 marks pixels that belong to none."""
-    return replace(item, shapes=[replace(s, label=VOID) if s.label == '255' else s for s in item.shapes])
+def _read(mask: Path) -> np.ndarray:
+    """As it is stored: its item's frame says how it is turned."""
+    return foreground(values_of(decode(mask)), mask, thorough=True)
 
 
-def _paint(pair: Pair, canvas: Image.Image, level: int) -> None:
-    canvas.paste(level, mask=Image.fromarray(read_truth(pair, thorough=True)))
+def _paint(mask: Path, canvas: Image.Image, level: int) -> None:
+    with malformed(mask):
+        paste(_read(mask), canvas, level)

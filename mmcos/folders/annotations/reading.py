@@ -4,77 +4,91 @@ from collections import Counter
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
+from mmcos.folders.annotations.assumptions import DrawSettings, assume
+from mmcos.folders.annotations.class_masks import TABLE_NAMES
 from mmcos.folders.annotations.coco import read_coco
-from mmcos.folders.annotations.formats import VOC_MASKS, Export, find_export
-from mmcos.folders.annotations.items import Labelled
+from mmcos.folders.annotations.cvat import read_cvat
+from mmcos.folders.annotations.formats import LABEL_SUFFIXES, VOC_MASKS, Export
+from mmcos.folders.annotations.items import Labelled, Notice
 from mmcos.folders.annotations.labelme import read_labelme
 from mmcos.folders.annotations.masks import read_masks
 from mmcos.folders.annotations.photos import Photos
 from mmcos.folders.annotations.yolo import read_yolo
 from mmcos.folders.layouts import NoDataError
 from mmcos.folders.walking import data_files
+from mmcos.imaging.decoding import UNREADABLE_SUFFIXES
 
 BOXES_ONLY = (
-    'only boxes, and training needs the outline of each object. '
-    'Label the objects with polygons or a brush, and export them in a segmentation format'
+    'only boxes or keypoints, and training needs the outline of each object. Label the objects with '
+    'polygons or a brush or, if they do fill their boxes, add --fill-boxes'
 )
+_FORMATS = "The formats that are read: labelme, CVAT's XML for images, COCO, YOLO, Pascal VOC and masks"
+_CVAT_EXPORT = 'export them as "CVAT for images"'
+_BRUSH_EXPORT = 'export them as "Brush labels to COCO"'
+_CURES = {'CVAT video XML': _CVAT_EXPORT, 'Label Studio JSON': f'{_BRUSH_EXPORT}, or polygons as "COCO"'}
 
 
 def read_labels(
-    root: Path, images: Path | None, labels: Path | None, by_class: bool, scratch: Path
+    root: Path,
+    images: Path | None,
+    labels: Path | None,
+    by_class: bool,
+    scratch: Path,
+    drawing: DrawSettings | None = None,
 ) -> Labelled:
     """Read the labels below `root`, or those at `labels`. Embedded images are unpacked in `scratch`."""
-    photos = Photos(root, images or root)
-    export = find_export(labels or root)
-    found = _read_shapes(export, photos, scratch) if export else None
-    if found is None or (not found.items and not found.absent) or _has_only_boxes(found):
+    drawing, place = drawing or DrawSettings(), labels or root
+    photos, export = Photos(root, images or root), Export.at(place)
+    found = _read_shapes(export, photos, scratch, drawing)
+    if found is None or (found.items and all(s.kind == 'box' for item in found.items for s in item.shapes)):
         # Boxes are often published beside the masks.
         try:
             found = _read_masks(photos, labels, by_class, export)
         except NoDataError as error:
-            if export is None:
-                # The lines after the first advise on training.
-                raise NoDataError(str(error).splitlines()[0]) from None
-            if export.format in ('CVAT XML', 'Label Studio JSON'):
-                raise MmcosError(
-                    f'{labels or root} holds {export.format}; export it as COCO instead'
-                ) from None
-            raise MmcosError(
-                f'the {export.format} annotations in {labels or root} hold {BOXES_ONLY}'
-            ) from None
+            raise _no_outlines(place, export, found, error) from None
+        assume(found, drawing)
     if not found.items:
         raise MmcosError(
-            f'no image was found for {name_some(found.absent)}; name the folder of photos with --images'
+            f'no image was found for {name_some(found.missing())}; name the folder of photos with --images'
         )
-    if found.format == 'COCO' and not found.labels():
-        raise MmcosError(
-            f'the COCO annotations in {labels or root} hold no objects. '
-            'If they were painted in Label Studio, export them as "Brush labels to COCO"'
-        )
-    counts = Counter(
-        item.image.resolve() if found.format == 'labelme' else item.image for item in found.items
-    )
-    if twice := next((image for image, count in counts.items() if count > 1), None):
-        origins = sorted({item.origin for item in found.items if item.image.samefile(twice)})
-        # Label Studio lists a photo once for each person who labelled it.
-        cure = 'choose one with --masks' if len(origins) > 1 else 'keep one annotation of each photo'
-        raise MmcosError(f'{twice} is labelled more than once in {name_some(origins)}; {cure}')
-    found.unreadable = photos.unreadable
+    _require_one_label_each(found)
+    # A camera's raw file beside its JPEG is the same photo.
+    raw = [p for p in photos.files if p.suffix.lower() in UNREADABLE_SUFFIXES and not photos.is_beside(p)]
+    read = {item.origin for item in found.items} | {origin for _, origin in found.absent}
+    unread = [path for path in _label_files(export) if path not in read]
+    found.notices += [
+        Notice(
+            'Left out labels whose image is missing', found.missing(), 'If it lies elsewhere, add --images'
+        ),
+        Notice('Left out pictures of a type that cannot be read', raw),
+        Notice(
+            'Did not read files that may hold labels', unread, f'--masks names others to read. {_FORMATS}'
+        ),
+    ]
     return found
 
 
-def _read_shapes(export: Export, photos: Photos, scratch: Path) -> Labelled | None:
-    if export.format == 'labelme':
-        return read_labelme(export, photos, scratch)
-    reader = {'COCO': read_coco, 'YOLO': read_yolo}.get(export.format)
-    return reader(export, photos) if reader else None
+def _read_shapes(export: Export, photos: Photos, scratch: Path, drawing: DrawSettings) -> Labelled | None:
+    readers = {
+        'labelme': lambda: read_labelme(export, photos, scratch),
+        'CVAT XML': lambda: read_cvat(export, photos),
+        'COCO': lambda: read_coco(export, photos, drawing.frame == 'upright'),
+        'YOLO': lambda: read_yolo(export, photos),
+    }
+    if (name := export.format) is None or name not in readers:
+        return None
+    found = readers[name]()
+    assume(found, drawing)
+    return found if found.items or found.absent else None
 
 
-def _read_masks(photos: Photos, labels: Path | None, by_class: bool, export: Export | None) -> Labelled:
-    is_voc = export is not None and export.format == 'VOC'
-    if (labels and labels.is_file()) or (labels is None and photos.folder != photos.root and not is_voc):
+def _read_masks(photos: Photos, labels: Path | None, by_class: bool, export: Export) -> Labelled:
+    is_voc = export.format == 'VOC'
+    if labels and labels.is_file():
+        raise NoDataError(f'{labels} holds no masks')
+    if labels is None and photos.folder != photos.root and not is_voc:
         raise NoDataError('found no annotations; name the folder of masks with --masks')
-    files = list(dict.fromkeys(data_files(photos.root) + (data_files(labels) if labels else [])))
+    files = list(dict.fromkeys([*(data_files(photos.root) if labels else []), *export.files]))
     mask_dir = None if is_voc and labels and labels.name != VOC_MASKS else labels
     if mask_dir and photos.folder == photos.root != mask_dir and mask_dir.is_relative_to(photos.root):
         raise NoDataError('--masks needs --images too, to name the folder of photos')
@@ -84,6 +98,41 @@ def _read_masks(photos: Photos, labels: Path | None, by_class: bool, export: Exp
     return found
 
 
-def _has_only_boxes(found: Labelled) -> bool:
-    shapes = [shape for item in found.items for shape in item.shapes]
-    return bool(shapes) and all(shape.is_box for shape in shapes)
+def _no_outlines(place: Path, export: Export, found: Labelled | None, no_masks: NoDataError) -> MmcosError:
+    """Why a folder with no masks has no other labels to draw."""
+    if export.format in _CURES:
+        return MmcosError(f'{place} holds labels in {export.format}; {_CURES[export.format]}')
+    if export.format == 'VOC XML':
+        return MmcosError(f'the VOC XML annotations in {place} hold only boxes, and training needs outlines')
+    if found and found.labels():
+        return MmcosError(f'the {found.format} annotations in {place} hold {BOXES_ONLY}')
+    if found:
+        return MmcosError(
+            f'the {found.format} annotations in {place} hold no objects. If they were painted in Label Studio, '
+            f'{_BRUSH_EXPORT}; if they are polylines in CVAT, {_CVAT_EXPORT}'
+        )
+    unread = _label_files(export) + [path for path in export.files if path.suffix.lower() == '.txt']
+    if not unread:
+        return no_masks
+    return NoDataError(
+        f'{no_masks}\n  Not read, as the format is unknown: {name_some(unread)}.\n  {_FORMATS}.'
+    )
+
+
+def _label_files(export: Export) -> list[Path]:
+    return [
+        path
+        for path, kind in export.files.items()
+        if kind == 'YOLO' or (path.suffix.lower() in LABEL_SUFFIXES and path.name not in TABLE_NAMES)
+    ]
+
+
+def _require_one_label_each(found: Labelled) -> None:
+    counts = Counter(
+        item.image.resolve() if found.format == 'labelme' else item.image for item in found.items
+    )
+    if twice := next((image for image, count in counts.items() if count > 1), None):
+        origins = sorted({item.origin for item in found.items if item.image.samefile(twice)})
+        # Label Studio lists a photo once for each person who labelled it.
+        cure = 'choose one with --masks' if len(origins) > 1 else 'keep one annotation of each photo'
+        raise MmcosError(f'{twice} is labelled more than once in {name_some(origins)}; {cure}')

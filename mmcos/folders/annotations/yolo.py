@@ -1,78 +1,120 @@
-"""YOLO: one text file for each image, with a class and a polygon on each line."""
+"""YOLO: one text file for each image, with a class and a polygon, a box or keypoints on each line."""
 
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from mmcos.errors import MmcosError, first_line
-from mmcos.folders.annotations.coco import polygon_shape
-from mmcos.folders.annotations.formats import Export, is_of_format
-from mmcos.folders.annotations.items import Item, Labelled, Shape, as_points, malformed, read_text
+from mmcos.folders.annotations.claims import claimed_photos, settle
+from mmcos.folders.annotations.formats import Export, malformed, read_text
+from mmcos.folders.annotations.items import Item, Labelled, Notice, all_or_faults
 from mmcos.folders.annotations.photos import Photos, path_parts
+from mmcos.folders.annotations.shapes import Shape, as_points, rectangle
+
+# Fewer lines than this may have one length by chance.
+_MANY_ROWS = 10
+
+
+@dataclass
+class _Settings:
+    names: dict[str, str] = field(default_factory=dict)  # by number
+    splits: dict[Path, str] = field(default_factory=dict)  # of the images that `data.yaml` places
+    has_keypoints: bool = False
 
 
 def read_yolo(export: Export, photos: Photos) -> Labelled:
-    names, splits = _read_settings(export, photos)
-    found = Labelled('YOLO')
-    for path in export.files:
-        if path.suffix.lower() != '.txt':
-            continue
-        written = '/'.join('images' if part == 'labels' else part for part in path.with_suffix('').parts)
-        if image := photos.find(written, path, photos.split(path)):
-            with malformed(path):
-                shapes = [
-                    _shape(line.split(), names) for line in read_text(path).splitlines() if line.strip()
-                ]
-            split = splits.get(image, photos.split(image) or photos.split(path))
-            found.items.append(Item(image, path, shapes, split))
-        elif is_of_format(path, 'YOLO'):
-            found.absent.append(str(path))
-    # No file means no object, but not for a stray figure, nor for a split that has no labels at all.
-    folders = {item.image.parent for item in found.items}
-    labelled = {item.split for item in found.items}
-    for other in photos.others(found.items):
-        item = Item(other.image, other.image, (), splits.get(other.image, other.split))
-        in_set = item.image.parent in folders or 'images' in item.image.relative_to(photos.folder).parts
-        (found.items if in_set and item.split in labelled else found.unlabelled).append(item)
+    settings = _read_settings(export, photos)
+    paths = [
+        path
+        for path, kind in export.files.items()
+        if kind == 'YOLO' or (path.suffix.lower() == '.txt' and photos.has(path.stem))
+    ]
+    files = dict(zip(paths, all_or_faults(_read_rows, paths, 'Reading labels')))
+    rows = [row[1:] for file in files.values() for row in file]
+    table = np.array(rows) if len(set(map(len, rows))) == 1 else np.empty((0, 0))
+    has_keypoints = settings.has_keypoints or _has_visibility(table)
+    claims = []
+    for path, file in files.items():
+        with malformed(path):
+            shapes = [_shape(row, settings.names, has_keypoints) for row in file]
+        claims.append(
+            (_photo_path(path, photos.root), Item(path, path, shapes, photos.split(path), in_shares=True))
+        )
+    found = settle('YOLO', claims, photos)
+    for items in (found.items, found.unlabelled):
+        items[:] = [replace(item, split=settings.splits.get(item.image, item.split)) for item in items]
+    if not has_keypoints and _lie_in_their_boxes(table):
+        cure = 'If they are keypoints, they make no masks: say so with kpt_shape in data.yaml'
+        found.notices.append(
+            Notice('Took for outlines lines that could be a box with keypoints', paths, cure)
+        )
     return found
 
 
-def _shape(row: list[str], names: dict[str, str]) -> Shape:
-    index = str(int(float(row[0])))
-    numbers = [float(number) for number in row[1:]]
+def _photo_path(label: Path, root: Path) -> str:
+    """As in ultralytics, `images` stands where the label's path has its last `labels`."""
+    inside = label.relative_to(root) if label.is_relative_to(root) else label
+    above, found, below = f'/{inside.with_suffix("").as_posix()}'.rpartition('/labels/')
+    return f'{above}/images/{below}'[1:] if found else label.stem
+
+
+def _read_rows(path: Path) -> list[list[float]]:
+    with malformed(path):
+        return [list(map(float, line.split())) for line in read_text(path).splitlines() if line.strip()]
+
+
+def _has_visibility(table: np.ndarray) -> bool:
+    """Whether each line is a box, and then keypoints that each end in 0, 1 or 2."""
+    flags = table[:, 6::3]
+    return (
+        flags.size > 0 and table.shape[1] % 3 == 1 and bool(np.isin(flags, (0, 1, 2)).all() and flags.any())
+    )
+
+
+def _lie_in_their_boxes(table: np.ndarray) -> bool:
+    if len(table) < _MANY_ROWS or table.shape[1] < 6 or table.shape[1] % 2:
+        return False
+    centres, sizes, points = np.split(table.reshape(len(table), -1, 2), [1, 2], axis=1)
+    return bool(((abs(points - centres) <= 0.55 * sizes) | (points <= 0)).all())
+
+
+def _shape(row: list[float], names: dict[str, str], has_keypoints: bool) -> Shape:
+    index, numbers = str(int(row[0])), row[1 : 5 if has_keypoints else None]
     points = as_points(numbers[: len(numbers) // 2 * 2])  # a model's own output ends in a confidence
     if len(points) < 2 or abs(points - 0.5).max() > 1:
         raise ValueError('a line must hold a class, then points as shares of the width and height')
-    return polygon_shape(names.get(index, index), [points], relative=True)
+    if len(points) > 2:
+        return Shape(names.get(index, index), 'area', [points])
+    centre, size = points
+    return Shape(names.get(index, index), 'box', [rectangle(centre + np.outer([-0.5, 0.5], size))])
 
 
-def _read_settings(export: Export, photos: Photos) -> tuple[dict[str, str], dict[Path, str | None]]:
-    """The classes' names by number, and the split of each image that `data.yaml` places."""
-    names: dict[str, str] = {}
-    claims: dict[Path, set[str]] = {}
+def _read_settings(export: Export, photos: Photos) -> _Settings:
+    found = _Settings()
     for path in export.files:
-        if path.name in ('classes.txt', 'obj.names') and not names:
-            names = {str(index): line.strip() for index, line in enumerate(read_text(path).splitlines())}
-        if path.suffix.lower() not in ('.yaml', '.yml') or 'names' not in (text := read_text(path)):
+        if path.name in ('classes.txt', 'obj.names') and not found.names:
+            found.names = {
+                str(n): line.strip() for n, line in enumerate(read_text(path).strip().splitlines())
+            }
+        if path.suffix.lower() not in ('.yaml', '.yml') or 'names' not in read_text(path, errors='replace'):
             continue
         try:
-            settings = yaml.load(text, yaml.BaseLoader)  # all as text, so that a class `no` is not False
+            settings = yaml.load(read_text(path), yaml.BaseLoader)  # all as text: a class `no` is not False
         except yaml.YAMLError as error:
             raise MmcosError(f'{path} cannot be read: {first_line(error)}') from error
         with malformed(path):
             listed = settings.get('names') or {}
             pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-            names = {str(index): name.strip() for index, name in pairs} or names
-            for split in ('train', 'val', 'test'):
+            found.names = {str(index): name.strip() for index, name in pairs} or found.names
+            found.has_keypoints |= 'kpt_shape' in settings
+            # People with no validation set give their training images for both, so those come last.
+            for split in ('test', 'val', 'train'):
                 places = settings.get(split) or settings.get(split.title()) or []
                 for place in [places] if isinstance(places, str) else places:
-                    for image in _images_at(place, path.parent, photos):
-                        claims.setdefault(image, set()).add(split)
-    # People with no validation set give their training images for both.
-    return names, {
-        image: 'train' if 'train' in splits else min(splits, key=('val', 'test').index)
-        for image, splits in claims.items()
-    }
+                    found.splits |= dict.fromkeys(_images_at(place, path.parent, photos), split)
+    return found
 
 
 def _images_at(written: str, folder: Path, photos: Photos) -> list[Path]:
@@ -80,8 +122,7 @@ def _images_at(written: str, folder: Path, photos: Photos) -> list[Path]:
     parts = [part for part in path_parts(written) if part != '..']
     tails = (folder.joinpath(*parts[start:]) for start in range(len(parts)))
     place = next((tail for tail in tails if tail.exists()), None)
-    if place is None:
-        return []
-    if place.is_dir():
-        return [path for path in photos.paths if path.is_relative_to(place)]
-    return [image for line in read_text(place).splitlines() if (image := photos.find(line, place))]
+    if place is None or place.is_dir():
+        return photos.below(place) if place else []
+    claims = [(line, Item(place, place)) for line in read_text(place).splitlines()]
+    return list(filter(None, claimed_photos(claims, photos)))

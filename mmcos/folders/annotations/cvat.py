@@ -1,0 +1,74 @@
+"""CVAT for images: one XML file for many images. No other export of CVAT's that we read keeps polylines."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element, fromstring
+
+import numpy as np
+from PIL import Image
+
+from mmcos.folders.annotations.claims import Claim, settle
+from mmcos.folders.annotations.formats import Export, malformed, read_text
+from mmcos.folders.annotations.items import Item, Labelled, is_no_object, stated_frame
+from mmcos.folders.annotations.photos import Photos
+from mmcos.folders.annotations.shapes import Shape, as_points, decode_runs, rectangle
+from mmcos.folders.naming import split_of
+
+_ANGLES = np.radians(np.arange(360))
+
+
+def read_cvat(export: Export, photos: Photos) -> Labelled:
+    return settle(
+        'CVAT', [claim for path in export.of('CVAT XML') for claim in _claims(path, photos)], photos
+    )
+
+
+def _claims(path: Path, photos: Photos) -> Iterator[Claim]:
+    with malformed(path):
+        for image in fromstring(read_text(path)).findall('image'):
+            drawn = sorted(image, key=lambda element: int(element.get('z_order', 0)))
+            shapes = [_shape(element) for element in drawn if element.tag != 'tag']
+            subset = image.get('subset', '')  # in a project, whose photos lie in a folder of this name
+            frame = stated_frame(image.get('height'), image.get('width'))
+            item = Item(path, path, shapes, split_of(subset) or photos.split(path), frame)
+            yield f'{subset}/{image.attrib["name"]}' if subset else image.attrib['name'], item
+
+
+def _shape(element: Element) -> Shape:
+    label = element.attrib['label'].strip()
+    shape = partial(Shape, label, erases=is_no_object(label))
+
+    def numbers(*names: str) -> np.ndarray:
+        return as_points([element.attrib[name] for name in names])
+
+    if element.tag in ('polygon', 'polyline', 'points'):
+        points = as_points([pair.split(',') for pair in element.attrib['points'].split(';')])
+        parts = list(points[:, None]) if element.tag == 'points' else [points]
+        return shape('area' if element.tag == 'polygon' else 'line', parts)
+    if element.tag == 'mask':
+        return shape(paint=partial(_paint_mask, element))
+    if element.tag == 'ellipse':
+        centre, radii = numbers('cx', 'cy', 'rx', 'ry')
+        return shape('area', [_turned(centre + radii * np.c_[np.cos(_ANGLES), np.sin(_ANGLES)], element)])
+    if element.tag == 'box':
+        return shape('box', [_turned(rectangle(numbers('xtl', 'ytl', 'xbr', 'ybr')), element)])
+    if element.tag in ('cuboid', 'skeleton'):
+        return shape('box')
+    raise ValueError(f'it has a shape of the unknown type {element.tag!r}')
+
+
+def _turned(points: np.ndarray, element: Element) -> np.ndarray:
+    """Clockwise, about the centre."""
+    angle, centre = np.radians(float(element.get('rotation', 0))), points.mean(axis=0)
+    return centre + (points - centre) @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+
+
+def _paint_mask(element: Element, canvas: Image.Image, level: int) -> None:
+    left, top, width, height = (int(element.attrib[name]) for name in ('left', 'top', 'width', 'height'))
+    if not (0 < width <= 2 * canvas.width and 0 < height <= 2 * canvas.height):
+        raise ValueError(
+            f'it has a mask of {width} x {height} on an image of {canvas.width} x {canvas.height}'
+        )
+    first, rows = decode_runs([int(count) for count in element.attrib['rle'].split(',')], height, width)
+    canvas.paste(level, (left, top + first), Image.fromarray(rows))
