@@ -13,7 +13,7 @@ from mmcos.folders.annotations.formats import malformed, read_text
 from mmcos.folders.annotations.items import BACKGROUND, VOID, colour_label
 from mmcos.folders.annotations.shapes import Shape, paste
 from mmcos.imaging.decoding import JPEG_SUFFIXES, decode
-from mmcos.imaging.mask_values import classes_of
+from mmcos.imaging.masks import classes_of
 
 TABLE_NAMES = ('labelmap.txt', 'class_names.txt', '_classes.csv')
 _MAX_CLASSES = 256

@@ -21,7 +21,7 @@ from mmcos.folders.pairing import Pair, Pairing, pair_folders
 from mmcos.folders.walking import is_picture
 from mmcos.imaging.decoding import decode, read_header
 from mmcos.imaging.mask_rule import foreground
-from mmcos.imaging.mask_values import values_of
+from mmcos.imaging.masks import values_of
 
 _OBJECT = 'object'
 

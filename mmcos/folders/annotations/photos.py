@@ -98,7 +98,8 @@ class Photos:
     def is_beside(self, path: Path) -> bool:
         """Whether a photo of this file's name lies in its folder."""
         folders = path.parts[:-1]
-        steps = [('stem', _key(path.stem)), *enumerate(map(_key, folders)), (len(folders), None)]
+        steps: list[tuple[_Trait, str | None]] = [('stem', _key(path.stem))]
+        steps += [*enumerate(map(_key, folders)), (len(folders), None)]
         return self._all.nearest(steps)[1] == len(steps)
 
     def below(self, folder: Path) -> list[Path]:
