@@ -18,8 +18,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mmcos.folders.checking import check_split
-from mmcos.folders.layouts import find_sets, remembering
+from mmcos.folders import DataFolder, all_pairs, check_split, divide
 from mmcos.imaging.degradations import LEVELS, PRESETS, degrade, rng_for
 from mmcos.imaging.masks import read_mask
 from mmcos.imaging.reading import read_image
@@ -29,26 +28,28 @@ SIZE = (352, 352)
 
 
 def write_pairs(root: Path, count: int) -> None:
-    image, mask = camouflage_pair(96, np.random.default_rng(0))
-    jpeg, png = io.BytesIO(), io.BytesIO()
-    Image.fromarray(image).save(jpeg, 'JPEG')
+    """Frames of one fixed camera, which differ only in their noise. That is the hardest case for finding copies."""
+    random, png = np.random.default_rng(0), io.BytesIO()
+    image, mask = camouflage_pair(96, random)
     Image.fromarray(mask).convert('L').save(png, 'PNG')
     (root / 'images').mkdir()
     (root / 'masks').mkdir()
     for index in range(count):
-        # A few bytes after the picture keep the files from being duplicates.
-        (root / 'images' / f'{index}.jpg').write_bytes(jpeg.getvalue() + b'%08d' % index)
+        frame = (image + random.integers(-8, 9, (96, 96, 1))).clip(0, 255).astype(np.uint8)
+        Image.fromarray(frame).save(root / 'images' / f'{index}.jpg', quality=90)
         (root / 'masks' / f'{index}.png').write_bytes(png.getvalue())
 
 
 def start_up(root: Path) -> str:
-    start = time.process_time()
-    with remembering():
-        find_sets(root, 'custom', 'train')
-        paired = time.process_time()
-        check_split(root, 'custom', 'train')
+    times = [time.process_time()]
+    data = DataFolder(root)
+    times.append(time.process_time())
+    check_split(data, 'train')
+    times.append(time.process_time())
+    held = len(all_pairs(divide(data).val))
+    times.append(time.process_time())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return f'{paired - start:.2f} s | {time.process_time() - paired:.2f} s | {peak:.0f} MiB'
+    return ' | '.join([*(f'{step:.2f} s' for step in np.diff(times)), f'{held:,}', f'{peak:.0f} MiB'])
 
 
 def milliseconds(work: Callable[[object], object], items: Sequence[object]) -> float:
@@ -63,7 +64,7 @@ def milliseconds(work: Callable[[object], object], items: Sequence[object]) -> f
 
 
 def per_image(root: Path) -> None:
-    pairs = [pair for pairing in find_sets(root, 'custom', 'train').values() for pair in pairing.pairs][:100]
+    pairs = all_pairs(DataFolder(root).sets('train'))[:100]
     print('\n| Step | Time |\n|---|---|')
     print(f'| Image, whole | {milliseconds(lambda pair: read_image(pair.image), pairs):.1f} ms |')
     print(f'| Image, for 352 px | {milliseconds(lambda pair: read_image(pair.image, SIZE), pairs):.1f} ms |')
@@ -88,7 +89,8 @@ def main() -> None:
     args = parser.parse_args()
     cv2.setNumThreads(0)
     if args.pairs:
-        print('| Pairs | Pairing | Check before training | Peak memory |\n|---|---|---|---|')
+        print('| Pairs | Pairing | Check before training | Copies and split | Held out | Peak memory |')
+        print('|---' * 6 + '|')
     for count in args.pairs:
         # A fresh process for each size, so that each has its own peak.
         with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context('spawn').Pool(1) as pool:

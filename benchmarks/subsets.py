@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcos.folders.pairing import read_truth
-from mmcos.folders.splits import all_pairs, split_pairs
+from mmcos.folders import DataFolder, all_pairs, read_truth
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_image
 
@@ -16,7 +15,7 @@ HEIGHT, WIDTH = 4000, 6000
 
 
 def write_thirty(source, target):
-    pairs = all_pairs(split_pairs(source, val_fraction=0))
+    pairs = all_pairs(DataFolder(source).sets('train'))
     for index in np.random.default_rng(0).choice(len(pairs), 30, replace=False):
         for folder, path in (('Imgs', pairs[index].image), ('GT', pairs[index].masks[0])):
             (target / 'TrainDataset' / folder).mkdir(parents=True, exist_ok=True)
@@ -26,7 +25,7 @@ def write_thirty(source, target):
 
 
 def write_mosaic(source, target):
-    pairs = all_pairs(split_pairs(source, split='test'))
+    pairs = all_pairs(DataFolder(source).sets('test'))
     for folder, pieces in (
         ('images', [read_image(p.image) for p in pairs]),
         ('masks', list(map(read_truth, pairs))),

@@ -1,23 +1,26 @@
 """Decode a whole dataset and report what is wrong with it."""
 
 from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from mmcos.errors import name_some
-from mmcos.folders.checking import Measured, check_set, notices, unused_notices
+from mmcos.folders.checking import check_set, notices, unused_notices
 from mmcos.folders.content import spread
-from mmcos.folders.copies import copy_groups, fingerprints
+from mmcos.folders.copies import copy_groups
 from mmcos.folders.layouts import DataFolder, NoDataError
-from mmcos.folders.outputs import Results
+from mmcos.folders.looks import Look, look_at
+from mmcos.folders.measuring import Measured
+from mmcos.folders.outputs import guard
 from mmcos.folders.pairing import Pairing, read_truth
-from mmcos.imaging.contact_sheet import arrange, draw_tile
 from mmcos.imaging.reading import read_image
+from mmcos.imaging.sheets import Tile, draw_sheet, marked
 from mmcos.imaging.writing import write_image
 
-_SHEET_TILES = 48
+_SHEET_TILES, _SHEET_COLUMNS, _TILE_SIDE = 48, 8, 192
 
 
 @dataclass
@@ -30,30 +33,32 @@ class Report:
 
 def check_data(root: str | Path, task: str = 'custom', sheet: str | Path | None = None) -> Report:
     """Check every pair that training or testing would use. With `sheet`, draw a sample of them there."""
-    report = Report()
-    splits = _find_splits(DataFolder(root, task), report)
-    results = None if sheet is None else _guard(Path(sheet), splits)
-    split_of: dict[Path, str] = {}
-    tiles = []
-    per_set = max(2, _SHEET_TILES // sum(map(len, splits.values()))) if results else 0
-    for split, sets in splits.items():
-        for name, pairing in sets.items():
-            found = check_set(name, pairing, task, split, whole=True)
-            title = f'{name} ({split})'
-            report.faults += found.faults
-            report.notices += found.notices
-            report.sets.append(f'{title}: {len(pairing.pairs):,} pairs{_summary(found.measured)}')
-            if empty := [item.pair.masks[0] for item in found.measured if item.pair.masks and not item.cover]:
-                report.notices.append(f'{title}: empty masks count as no object: {name_some(empty)}.')
-            split_of.update((item.pair.image, split) for item in found.measured)
-            for pair in spread([item.pair for item in found.measured], per_set):
-                mask = read_truth(pair, task == 'scribble' and split != 'test') == 1
-                tiles.append(draw_tile(read_image(pair.image), mask, (title, pair.name)))
-    report.notices += _copies(split_of)
-    if sheet is not None and results and tiles:
-        report.sheet = Path(sheet)
-        write_image(sheet, arrange(tiles))
-        results.record(report.sheet)
+    data, report = DataFolder(root, task), Report()
+    splits = _find_splits(data, report)
+    with nullcontext() if sheet is None else _guard(Path(sheet), splits):
+        seen: dict[Path, tuple[str, Look]] = {}
+        tiles = []
+        per_set = 0 if sheet is None else max(2, _SHEET_TILES // sum(map(len, splits.values())))
+        for split, sets in splits.items():
+            for name, pairing in sets.items():
+                found, title = check_set(data, name, pairing, split, whole=True), f'{name} ({split})'
+                report.faults += found.faults
+                report.notices += found.notices
+                report.sets.append(f'{title}: {len(pairing.pairs):,} pairs{_summary(found.measured)}')
+                if empty := [one.pair.masks[0] for one in found.measured if one.pair.masks and not one.cover]:
+                    report.notices.append(f'{title}: empty masks count as no object: {name_some(empty)}.')
+                pairs, scribble = [one.pair for one in found.measured], data.has_scribbles(split)
+                seen.update(
+                    (pair.image, (split, look)) for pair, look in zip(pairs, look_at(pairs, scribble))
+                )
+                for pair in spread(pairs, per_set):
+                    mask = read_truth(pair, scribble) == 1
+                    tiles.append(Tile(marked(read_image(pair.image), mask, _TILE_SIDE), (title, pair.name)))
+        report.notices += _copies(seen)
+        if sheet is not None and tiles:
+            report.sheet = Path(sheet)
+            rows = [tiles[start : start + _SHEET_COLUMNS] for start in range(0, len(tiles), _SHEET_COLUMNS)]
+            write_image(sheet, draw_sheet(rows, _TILE_SIDE))
     return report
 
 
@@ -74,14 +79,14 @@ def _find_splits(data: DataFolder, report: Report) -> dict[str, dict[str, Pairin
     return splits
 
 
-def _guard(sheet: Path, splits: dict[str, dict[str, Pairing]]) -> Results:
+def _guard(sheet: Path, splits: dict[str, dict[str, Pairing]]) -> AbstractContextManager[object]:
     pairs = (pair for sets in splits.values() for pairing in sets.values() for pair in pairing.pairs)
     files = {path for pair in pairs for path in (pair.image, *pair.masks, pair.clean) if path}
     # The sheet may lie below a folder of pairs, as the default does for `check-data .`, but not in one.
     folders = {
         folder for folder in {path.parent for path in files} if folder.resolve() == sheet.parent.resolve()
     }
-    return Results(sheet.parent, {sheet: None}, [*folders, *files])
+    return guard(sheet.parent, [sheet], [*folders, *files])
 
 
 def _summary(measured: list[Measured]) -> str:
@@ -93,9 +98,9 @@ def _summary(measured: list[Measured]) -> str:
     )
 
 
-def _copies(split_of: dict[Path, str]) -> list[str]:
-    groups = defaultdict(list)
-    for path, group in zip(split_of, copy_groups(fingerprints(list(split_of)))):
+def _copies(seen: dict[Path, tuple[str, Look]]) -> list[str]:
+    split_of, groups = {path: split for path, (split, _) in seen.items()}, defaultdict(list)
+    for path, group in zip(seen, copy_groups([look for _, look in seen.values()])):
         groups[group].append(path)
     kinds = defaultdict(list)
     for paths in groups.values():

@@ -12,10 +12,10 @@ import numpy as np
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.annotations.assumptions import DrawSettings
-from mmcos.folders.annotations.dividing import SPLITS, SplitSettings, choose_splits
 from mmcos.folders.annotations.items import BACKGROUND, Item, Labelled, Notice, all_or_faults
 from mmcos.folders.annotations.reading import read_labels
 from mmcos.folders.annotations.selection import on_drawing, on_emptied, select
+from mmcos.folders.annotations.splitting import SPLITS, SplitSettings, choose_splits
 from mmcos.folders.naming import IMAGE_FOLDER
 from mmcos.folders.outputs import guard_inputs
 from mmcos.folders.staging import staging
@@ -75,7 +75,8 @@ def prepare_folder(
         _announce([*found.notices, *on_drawing(items, chosen, drawing), *notices], stage, target)
         if all(empty):
             raise MmcosError(f'no image in {source} has an object')
-        splits = choose_splits(items, empty, splitting or SplitSettings())
+        drawn = [stage / 'masks' / f'{index}.png' for index in range(len(items))]
+        splits = choose_splits(items, drawn, splitting or SplitSettings())
         for index, (item, name, split) in enumerate(zip(items, _flat_names(items), splits)):
             for kind in ('images', 'masks'):
                 (stage / split / kind).mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmcos.apis.prepare import DrawSettings, prepare_folder
 from mmcos.errors import name_some
-from mmcos.folders.annotations.dividing import DEFAULT_SHARE, SplitSettings
+from mmcos.folders.annotations.splitting import DEFAULT_SHARE, SplitSettings
 from mmcos.log import printable
 
 

@@ -1,40 +1,29 @@
 """Finding a dataset's faults before a run does."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-
-import cv2
-import numpy as np
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.benchmarks import TASKS
 from mmcos.folders.content import spread
 from mmcos.folders.layouts import DataFolder
-from mmcos.folders.pairing import Pair, Pairing, read_truth
+from mmcos.folders.measuring import Measured, inverted, measure, object_sizes  # noqa: F401
+from mmcos.folders.pairing import Pair, Pairing
 from mmcos.imaging.decoding import Header, read_header
-from mmcos.imaging.mask_rule import border_share
 from mmcos.imaging.masks import mask_orientation
 from mmcos.imaging.reading import read_image
 from mmcos.log import logger
-from mmcos.parallel import map_files, parallel_map
+from mmcos.parallel import map_files
 
 # Before training, masks spread over each set are decoded until this many, or this many pixels, are seen.
 _DECODED_PIXELS = 200_000_000
 _DECODED_MASKS = 1000
 _FAULTS_SHOWN = 10
 _END_MARKS = {b'\xff\xd8': b'\xff\xd9', b'\x89P': b'IEND\xaeB`\x82'}
-# Even large glass leaves more of the border free than this, in most images of a set.
-_INVERTED_BORDER = 0.9
-
-
-@dataclass(frozen=True)
-class Measured:
-    pair: Pair
-    cover: float  # the foreground's share of the image
-    border: float  # and of its outermost pixels
+# A file of this name in a dataset's folder says that its masks are the right way round.
+_NOT_INVERTED = 'white-is-object'
 
 
 @dataclass
@@ -53,7 +42,7 @@ def check_split(data: DataFolder, split: str, *old: str) -> None:
     faults = []
     for part, sets in parts.items():
         for name, pairing in sets.items():
-            findings = check_set(name, pairing, data.task, part, whole=part != 'train')
+            findings = check_set(data, name, pairing, part, whole=part != 'train')
             faults += findings.faults
             lines += findings.notices
     if len(faults) == 1:
@@ -87,10 +76,10 @@ def unused_notices(data: DataFolder) -> list[str]:
     return [f'Neither training nor testing uses these pictures: {places}.'] if counts else []
 
 
-def check_set(name: str, pairing: Pairing, task: str, split: str, whole: bool) -> Findings:
+def check_set(data: DataFolder, name: str, pairing: Pairing, split: str, whole: bool) -> Findings:
     """Read every header and file ending. Decode everything if `whole`, and else a sample of the masks."""
     found = Findings(faults=_orphan_faults(pairing))
-    scribble = task == 'scribble' and split != 'test'
+    scribble = data.has_scribbles(split)
     sound, turned, pixels = [], [], 0
     for pair in pairing.pairs:
         try:
@@ -105,7 +94,7 @@ def check_set(name: str, pairing: Pairing, task: str, split: str, whole: bool) -
     sample = spread(sound, limit)
     # Objects may be rare, so the search for the first one goes on past the sample.
     for pairs in (sample, sorted(set(sound) - set(sample), key=lambda pair: pair.name)):
-        for result in map_files(partial(_measure, scribble=scribble, whole=whole), pairs, name):
+        for result in map_files(partial(measure, scribble=scribble, whole=whole), pairs, name):
             if isinstance(result, MmcosError):
                 found.faults.append(str(result))
             else:
@@ -114,11 +103,12 @@ def check_set(name: str, pairing: Pairing, task: str, split: str, whole: bool) -
             break
     else:
         found.faults.append(_no_foreground_fault(name, split, sound))
-    borders = [item.border for item in found.measured]
-    if borders and task != 'glass' and np.median(borders) > _INVERTED_BORDER:
-        found.faults.append(
-            f'the masks of {name} ({split}) are inverted: most are white all round the border. '
-            'Save objects as white on black.'
+    suspects, most = inverted(found.measured)
+    if suspects and data.task != 'glass' and not any(data.root.glob(f'{_NOT_INVERTED}*')):
+        (found.faults if most else found.notices).append(
+            f'{name} ({split}): {len(suspects):,} of {len(found.measured):,} masks look inverted, as they are white '
+            f'round the border: {name_some(pair.masks[0] for pair in suspects)}. Save objects as white on black. '
+            f'If they are right, put an empty file named {_NOT_INVERTED} in {data.root}.'
         )
     if pairing.spare_masks:
         found.notices.append(f'{name}: masks with no image are ignored: {name_some(pairing.spare_masks)}.')
@@ -128,24 +118,6 @@ def check_set(name: str, pairing: Pairing, task: str, split: str, whole: bool) -
             f'{name_some(turned)}.'
         )
     return found
-
-
-def object_sizes(pairs: Sequence[Pair], limit: int = 200) -> list[tuple[int, int, float]]:
-    """Height, width and the objects' typical thickness in pixels, for the non-empty masks of a sample."""
-    return [size for size in parallel_map(_object_size, spread(pairs, limit)) if size]
-
-
-def _object_size(pair: Pair) -> tuple[int, int, float] | None:
-    mask = np.pad(read_truth(pair), 1).astype(np.uint8)
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(mask)
-    if count == 1:
-        return None
-    inside, peaks = mask > 0, np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[inside].astype(np.intp), cv2.distanceTransform(mask, cv2.DIST_L2, 5)[inside])
-    # Stray specks beside a large object would decide the median.
-    areas = boxes[1:, cv2.CC_STAT_AREA]
-    peak = np.median(peaks[1:][areas >= areas.max() / 100])
-    return mask.shape[0] - 2, mask.shape[1] - 2, float(2 * peak - 1)
 
 
 def _orphan_faults(pairing: Pairing) -> list[str]:
@@ -190,14 +162,7 @@ def _whole_header(path: Path) -> Header:
         whole = int.from_bytes(start[2:], 'little') <= length
     else:
         whole = _END_MARKS.get(start[:2], b'') in end
-    if not whole:
-        # Cameras append data after a JPEG's end, so only decoding can tell.
+    if not whole or header.pages > 1:
+        # Cameras append data after a JPEG's end, so only decoding can tell. It also refuses a stack.
         read_image(path, at_least=(1, 1))
     return header
-
-
-def _measure(pair: Pair, scribble: bool, whole: bool) -> Measured:
-    for path in filter(None, (pair.image, pair.clean) if whole else ()):
-        read_image(path, at_least=(1, 1))  # a reduced JPEG is still read to its last byte
-    mask = read_truth(pair, scribble, thorough=True) == 1
-    return Measured(pair, np.count_nonzero(mask) / mask.size, border_share(mask))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
 import numpy as np
 
 from mmcos.errors import MmcosError
@@ -12,6 +13,7 @@ from mmcos.imaging.decoding import decode
 Item = TypeVar('Item')
 _SIDE = 128
 _SAMPLE = 5
+_BLACK = 0.02
 
 
 def spread(items: Sequence[Item], limit: int) -> list[Item]:
@@ -41,12 +43,17 @@ def looks_like_mask(path: Path) -> bool:
     if pixels.shape[2] in (2, 4):
         colours, alpha = pixels[..., :-1], pixels[..., -1:]
         pixels = colours * (alpha > 0) if np.ptp(colours) else alpha
-    flat = (pixels[:, 1:] == pixels[:, :-1]).all(axis=2).mean() if width > 1 else 1
+    same, level = ~np.diff(pixels, axis=1, prepend=pixels[:, :1]).any(axis=2), pixels.max(axis=2)
+    dark = level < (level.min() + level.max()) / 2
+    # A part against a bright light has flat surroundings, but it is neither black nor flat itself.
+    if dark.any() and np.median(level[dark]) > _BLACK * level.max():
+        inside = cv2.erode(dark.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        if inside.any() and same[inside].mean() < 0.8:
+            return False
     # Labels of any number, and soft edges. A small object on a plain backdrop is as flat, but has more colours.
-    if flat > 0.9 and len(np.unique(pixels @ 256.0 ** np.arange(pixels.shape[2]))) <= 256:
+    if same.mean() > 0.9 and len(np.unique(pixels @ 256.0 ** np.arange(pixels.shape[2]))) <= 256:
         return True
     # Fine lines and JPEG noise are not flat, but leave little between dark and bright.
-    level = pixels.max(axis=2)
     level = (level - level.min()) / (np.ptp(level) or 1)
     bright, between = (level > 0.85).mean(), ((level > 0.15) & (level <= 0.85)).mean()
-    return bool(flat > 0.3 and between < min(0.25, 2 * bright, 2 * (1 - bright - between)))
+    return bool(same.mean() > 0.3 and between < min(0.25, 2 * bright, 2 * (1 - bright - between)))

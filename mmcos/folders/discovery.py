@@ -1,14 +1,15 @@
 """Finding the folders that pair: they share file names, and one of them holds masks."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.content import holds_masks
 from mmcos.folders.naming import IMAGE_FOLDER, Source, split_in, split_of
-from mmcos.folders.pairing import Index, Pairing, match, pair_files
-from mmcos.folders.tree import Tree
+from mmcos.folders.pairing import Index, Pairing, index, match, pair_files, separate
+from mmcos.folders.walking import is_picture
 
 SETTLE = '`mmcos prepare --images DIR --masks DIR` names the two folders outright.'
 # Names only break ties. `mask` breaks none, because it may be a camera's field of view.
@@ -17,6 +18,49 @@ _LABELS = re.compile(rf'(duts-t[re]-)?masks?|{_TRUTH.pattern}', re.I)
 _BY_PRODUCT = re.compile(r'(.*[ _-])?(edge|instance|scribble)s?|SegmentationObject.*', re.I)
 _SCRIBBLES = re.compile('scribbles?', re.I)
 _MAX_FIGURES = 3
+
+
+class Tree:
+    """The pictures below `root`. A folder with none at any depth is left out."""
+
+    def __init__(self, root: Path, files: Iterable[Path]) -> None:
+        self.root = root
+        self.below: dict[Path, list[Path]] = defaultdict(list)  # at any depth
+        self.children: dict[Path, list[Path]] = defaultdict(list)
+        self.with_readme = set()
+        self._indexes: dict[Path, Index] = {}
+        by_folder = defaultdict(list)
+        for path in sorted(files, key=lambda path: path.parts):
+            if is_picture(path):
+                by_folder[path.parts[:-1]].append(path)
+            elif path.stem.lower() == 'readme':
+                self.with_readme.add(path.parent)
+        own = {Path(*parts): by_folder[parts] for parts in sorted(by_folder)}
+        for folder, pictures in own.items():
+            for above in self.line(folder):
+                if above != root and above not in self.below:
+                    self.children[above.parent].append(above)
+                self.below[above] += pictures
+        # The images and the masks that lie directly in each folder, and the folders where those pair.
+        self.own = {folder: separate(index(folder, pictures)) for folder, pictures in own.items()}
+        self.mixed = {folder for folder, sides in self.own.items() if _are_pairs(*sides)}
+
+    def line(self, folder: Path) -> list[Path]:
+        """A folder and its parents, up to the root."""
+        return [folder, *folder.parents[: len(folder.parts) - len(self.root.parts)]]
+
+    def index(self, folder: Path) -> Index:
+        if folder not in self._indexes:
+            self._indexes[folder] = index(folder, sorted(self.below[folder], key=lambda path: path.parts))
+        return self._indexes[folder]
+
+    def flat_index(self, folder: Path) -> Index:
+        """The same without the names of subfolders, but for those that name a split."""
+        flat = defaultdict(list)
+        for name, paths in self.index(folder).items():
+            *above, stem = name.split('/')
+            flat['/'.join((*filter(split_of, above), stem))] += paths
+        return dict(flat)
 
 
 class Survey(Tree):
@@ -31,11 +75,16 @@ class Survey(Tree):
     def _search(self, folder: Path) -> list[Source]:
         inner = {child: self._search(child) for child in self.children[folder]}
         free = [child for child, found in inner.items() if not found]
-        here = list(self._pair_siblings(folder, free)) if len(free) + (folder in self.own) > 1 else []
+        here = []
+        if len(free) + (folder in self.own) > 1:
+            here = list(self._pair_siblings(folder, free, self.index))
+            here = here or list(self._pair_siblings(folder, free, self.flat_index))
         # Beside a set, only a split is more of the data. Anything else may be a backup.
         return here + [s for child in inner for s in inner[child] if not here or split_of(child.name)]
 
-    def _pair_siblings(self, folder: Path, free: list[Path]) -> Iterator[Source]:
+    def _pair_siblings(
+        self, folder: Path, free: list[Path], listed: Callable[[Path], Index]
+    ) -> Iterator[Source]:
         photos, labels, clean = self._roles(free)
         claimed: dict[Path, Path] = {}
         for top in (photos or [folder]) if labels else ():
@@ -43,9 +92,9 @@ class Survey(Tree):
             for images in divisions or [top]:
                 parts = folder.relative_to(self.root).parts + ((images.name,) if divisions else ())
                 split = split_of(*parts, (photos and split_in(top.name)) or '')
-                own = self.index(images) if photos else self.own.get(folder, ({}, {}))[0]
+                own = listed(images) if photos else self.own.get(folder, ({}, {}))[0]
                 beside = {c: self._division(c, images) for c in free if c not in photos}
-                beside = {c: place for c, place in beside.items() if match(own, self.index(place))}
+                beside = {c: place for c, place in beside.items() if match(own, listed(place))}
                 rivals = [c for c in labels if c in beside and split_in(c.name) in (None, split)]
                 rivals = [c for c in rivals if split_in(c.name)] or rivals
                 if len(_named(rivals, _LABELS)) == 1:
@@ -53,8 +102,8 @@ class Survey(Tree):
                 if not rivals:
                     continue
                 masks = beside[rivals[0]]
-                targets = self.index(self._division(clean, images)) if clean else None
-                pairing, fault = _pair(own, self.index(masks), targets)
+                targets = listed(self._division(clean, images)) if clean else None
+                pairing, fault = _pair(own, listed(masks), targets)
                 owners = {claimed.setdefault(mask, images) for pair in pairing.pairs for mask in pair.masks}
                 if len(rivals) > 1:
                     fault = f'any of {name_some(rivals, 9)} could hold the masks of {images}. {SETTLE}'
@@ -95,6 +144,13 @@ class Survey(Tree):
         """The subfolder for the same split as `images`, or the whole folder where it serves every split."""
         split = split_of(images.name)
         return next((c for c in self.children[folder] if split and split_of(c.name) == split), folder)
+
+
+def _are_pairs(images: Index, masks: Index) -> bool:
+    matched = match(images, masks) if masks else {}
+    # In a folder of masks, too, `x.png` may lie beside `x_left.png`.
+    alike = [images[name][0] for name, paths in matched.items() if paths[0].suffix == images[name][0].suffix]
+    return bool(matched) and not holds_masks(alike)
 
 
 def _pair(images: Index, masks: Index, clean: Index | None = None) -> tuple[Pairing, str]:

@@ -4,15 +4,16 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mmcos.errors import MmcosError, name_some
-from mmcos.folders.copies import copy_groups, fingerprints, hashes, known_copies
+from mmcos.folders.copies import copy_groups, hashes, known_copies
 from mmcos.folders.layouts import DataFolder
-from mmcos.folders.pairing import Pair, Sets, all_pairs, read_truth
-from mmcos.parallel import parallel_map
+from mmcos.folders.looks import Look, look_at
+from mmcos.folders.pairing import Pair, Sets, all_pairs
 
 VAL_FRACTION = 0.05
 # Fewer images would choose a model by luck.
@@ -46,13 +47,11 @@ def divide(
     sets = {**train, 'val': [*train.get('val', ()), *own]}
     pairs, notices = all_pairs(sets), ()
 
-    def is_empty(pair: Pair) -> bool:
-        return not (read_truth(pair, data.has_scribbles('train')) == 1).any()
-
+    look = partial(look_at, scribble=data.has_scribbles('train'))
     if own and val_fraction:
-        seen = known_copies(*(fingerprints([p.image for p in side]) for side in (all_pairs(train), own)))
+        seen = known_copies(look(all_pairs(train)), look(own))
         unseen = [pair for pair, is_copy in zip(own, seen) if not is_copy]
-        if len(unseen) >= val_at_least and not all(map(is_empty, unseen)):
+        if len(unseen) >= val_at_least and not all(one.is_empty for one in look(unseen)):
             if copies := [pair.image for pair, is_copy in zip(own, seen) if is_copy]:
                 notices = (f'Copies of training images train, and do not validate: {name_some(copies)}.',)
             return _parted(sets, unseen, notices)
@@ -62,11 +61,8 @@ def divide(
         notices = (f'The {len(own):,} pairs of the val folder join the training set, as {why}.',)
     if not (count := validation_size(len(pairs), val_fraction * len(pairs), val_at_least)):
         return _parted(sets, (), notices)
-    prints = fingerprints([pair.image for pair in pairs])
-    groups = copy_groups(prints)
-    names = dict(sorted(zip(groups, prints), reverse=True))
-    empty = list(parallel_map(is_empty, pairs))
-    held = hold_out([names[group] for group in groups], empty, count, val_seed, val_at_least)
+    looks = look(pairs)
+    held = hold_out(looks, copy_groups(looks), count, val_seed, val_at_least)
     return _parted(sets, (pair for pair, is_held in zip(pairs, held) if is_held), notices)
 
 
@@ -87,8 +83,9 @@ def divide_by_hashes(
         found = hashes([pair.image for pair in pairs])
         return _parted(sets, (pair for pair, one in zip(pairs, found) if one in known)).val
 
-    train, chose = data.sets('train'), set(validated_on)
-    return Division(among(train, set(trained_on) - chose), among(data.sets('val') or train, chose))
+    train = data.sets('train')
+    trained, chose = ({Look.of(one).hash.hex() for one in stored} for stored in (trained_on, validated_on))
+    return Division(among(train, trained - chose), among(data.sets('val') or train, chose))
 
 
 def _parted(sets: Sets, held: Iterable[Pair], notices: tuple[str, ...] = ()) -> Division:
@@ -108,22 +105,23 @@ def validation_size(total: int, wanted: float, at_least: int = VAL_AT_LEAST) -> 
 
 
 def hold_out(
-    groups: Sequence[str], empty: Sequence[bool], count: int, seed: int, at_least: int = 1
+    looks: Sequence[Look], groups: Sequence[int], count: int, seed: int, at_least: int = 1
 ) -> list[bool]:
     """Choose about `count` images, in whole groups, with their share of those that show no object.
 
-    A group's name and the seed decide its turn, so one more image moves hardly any other. None is chosen
+    A group's content and the seed decide its turn, so one more image moves hardly any other. None is chosen
     if a side would have no object, or if the groups are so large that training would lose too much.
     """
-    sizes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, int))
-    for group, is_empty in zip(groups, empty):
-        sizes[group][int(is_empty)] += 1
-    total, objects = len(empty), len(empty) - sum(empty)
+    sizes: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(2, int))
+    names = dict(sorted(zip(groups, (look.identity for look in looks)), reverse=True))
+    for group, look in zip(groups, looks):
+        sizes[group][int(look.is_empty)] += 1
+    total, objects = len(looks), sum(not look.is_empty for look in looks)
     if not count or not objects:
         return [False] * total
     share = max(1, round(count * objects / total))
     quota, taken, rest = np.array([share, count - share]), np.zeros(2, int), []
-    for group in sorted(sizes, key=lambda group: hashlib.sha256(f'{seed} {group}'.encode()).digest()):
+    for group in sorted(sizes, key=lambda group: hashlib.sha256(b'%d ' % seed + names[group]).digest()):
         if (taken + sizes[group] <= quota).all():
             taken += sizes[group]
         else:

@@ -1,6 +1,7 @@
 """A task's training, validation and test sets, found in a download that nobody has renamed."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,9 @@ from mmcos.folders.discovery import SETTLE, Survey
 from mmcos.folders.naming import Source, folder_name, name_sources, split_of
 from mmcos.folders.pairing import Pair, Pairing, Sets
 from mmcos.folders.walking import data_files
+from mmcos.imaging.decoding import JPEG_SUFFIXES
+
+_MASK_NAME = re.compile(r'mask|label|truth|annotation|edge|(?<![a-z])(gts?|seg(mentation)?)(?![a-z])', re.I)
 
 
 class NoDataError(MmcosError):
@@ -145,7 +149,13 @@ def masks_among(files: Sequence[Path]) -> set[Path]:
     masks = [mask for source in found.sources for pair in source.pairing.pairs for mask in pair.masks]
     beside = {folder for source in found.sources for folder in source.companions}  # edges, say
     masks += [path for folder in beside if holds_masks(found.below[folder]) for path in found.below[folder]]
-    return {given[mask] for mask in masks}
+    # A backlit part saved as a JPEG can be as flat as a mask, so such a file must also be named as one.
+    return {
+        given[mask]
+        for mask in masks
+        if mask.suffix.lower() not in JPEG_SUFFIXES
+        or _MASK_NAME.search('/'.join(mask.parts[len(found.root.parts) :]))
+    }
 
 
 def _is_good(folder: Path) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mmcos.errors import MmcosError
-from mmcos.folders.outputs import recorded_results
+from mmcos.folders.record import recorded_results
 from mmcos.imaging.decoding import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
 
 _SYSTEM_NAMES = ('__MACOSX', '@eaDir', '$RECYCLE.BIN', 'System Volume Information', 'lost+found')

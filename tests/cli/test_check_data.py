@@ -62,7 +62,7 @@ def test_inverted_masks_are_a_fault(root, capsys):
     for path in root.glob('train/masks/*'):
         Image.fromarray(255 - np.asarray(Image.open(path))).save(path)
     assert main(['check-data', str(root)]) == 1
-    assert 'are inverted' in capsys.readouterr().out
+    assert 'look inverted' in capsys.readouterr().out
 
 
 def test_a_set_with_no_foreground_is_a_fault(root, capsys):

@@ -70,7 +70,7 @@ def test_near_copies_stay_together(source, tmp_path):
     for n in range(24):
         photo(n).save(source / f'images/copy{n}.jpg', quality=95)
         shutil.copy(source / f'masks/{n}.png', source / f'masks/copy{n}.png')
-    assert prepare() == 0
+    assert prepare('--val', '.15') == 0
     found = places(tmp_path / 'out')
     assert len(set(found.values())) == 3 and all(found[f'{n}'] == found[f'copy{n}'] for n in range(24))
 
@@ -78,7 +78,7 @@ def test_near_copies_stay_together(source, tmp_path):
 def test_an_existing_split_is_kept_and_gains_validation(source, tmp_path, capsys):
     pairs(source / 'train', range(2, 42))
     pairs(source / 'test', range(2))
-    assert prepare() == 0
+    assert prepare('--val', '.15') == 0
     found = places(tmp_path / 'out')
     assert {name for name in found if found[name] == 'test'} == {'part0_0', 'part0_1'}
     assert list(found.values()).count('val') == 6

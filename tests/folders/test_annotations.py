@@ -12,8 +12,6 @@ from pycocotools import mask as coco_masks
 from mmcos.errors import MmcosError
 from mmcos.folders.annotations import annotation_format
 from mmcos.folders.annotations.assumptions import DrawSettings
-from mmcos.folders.annotations.dividing import divide
-from mmcos.folders.annotations.groups import join_groups
 from mmcos.folders.annotations.reading import read_labels
 
 Y, X = np.mgrid[:48, :64] + 0.5
@@ -493,18 +491,3 @@ def test_refusals_name_the_cause(read, files, cause):
 def test_the_format_is_told(tmp_path, files, name):
     write(tmp_path, files)
     assert annotation_format(tmp_path) == name
-
-
-def test_groups_join_through_each_other():
-    first, second, third, fourth = join_groups('aabc', 'xyyz')
-    assert first == second == third != fourth
-
-
-@pytest.mark.parametrize('seed', range(3))
-def test_each_split_gets_its_share_of_both_kinds(seed):
-    groups = np.random.default_rng(seed).integers(0, 80, 400)
-    empty, shares = groups % 4 == 0, {'train': 0.7, 'val': 0.1, 'test': 0.2}
-    splits = np.array(divide(groups.tolist(), empty.tolist(), shares, seed))
-    assert len(set(zip(groups, splits))) == len(set(groups))
-    for (split, share), kind in itertools.product(shares.items(), (empty, ~empty)):
-        assert (splits[kind] == split).mean() == pytest.approx(share, abs=0.02)

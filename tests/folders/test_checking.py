@@ -1,4 +1,6 @@
+import re
 import shutil
+from itertools import cycle
 from unittest import mock
 
 import numpy as np
@@ -6,8 +8,7 @@ import pytest
 from PIL import Image
 
 from mmcos.errors import MmcosError
-from mmcos.folders import checking
-from mmcos.folders.layouts import DataFolder
+from mmcos.folders import DataFolder, checking, measuring, object_sizes
 from mmcos.imaging.synthetic import write_camouflage_set
 
 
@@ -82,7 +83,7 @@ def test_one_object_is_found_beyond_the_sample(root, monkeypatch, kept):
 def test_decoding_is_bounded(root, monkeypatch):
     decoded = []
     monkeypatch.setattr(checking, '_DECODED_MASKS', 2)
-    monkeypatch.setattr(checking, 'read_truth', lambda pair, *_, **__: decoded.append(pair) or np.eye(9))
+    monkeypatch.setattr(measuring, 'read_truth', lambda pair, *_, **__: decoded.append(pair) or np.eye(9))
     check(root)
     assert len(decoded) == 2
 
@@ -111,12 +112,43 @@ def test_damage_inside_a_test_image_stops_a_test_run(root):
         check(root, split='test')
 
 
-def test_large_objects_are_not_taken_for_inverted_masks(root):
-    pane = np.ones((48, 48), bool)
-    pane[40:] = False
-    for path in (root / 'masks').iterdir():
-        Image.fromarray(pane).save(path)
+def disc(radius, y=24):
+    return np.hypot(*(np.mgrid[:48, :48] - [[[y]], [[24]]])) < radius
+
+
+def save_masks(root, *masks):
+    for path, mask in zip(sorted((root / 'masks').iterdir()), cycle(masks)):
+        Image.fromarray(mask).save(path)
+
+
+@pytest.mark.parametrize('radius, y', [(32, 24), (44, 0)])
+def test_objects_that_fill_the_frame_are_not_inverted(root, radius, y):
+    save_masks(root, disc(radius, y), disc(99), disc(99))
     assert check(root) == []
+
+
+def test_a_few_inverted_masks_are_named(root):
+    save_masks(root, disc(9), ~disc(9), disc(9), ~disc(0), disc(9), disc(0))
+    (notice,) = check(root)
+    assert re.findall(r'train-(\d+)', notice) == ['0001', '0003'] and 'inverted' in notice
+
+
+@pytest.mark.parametrize('y', [24, 43])
+def test_an_inverted_set_stops_it_until_the_user_overrules(root, y):
+    save_masks(root, ~disc(15, y), ~disc(0), ~disc(0))
+    with pytest.raises(MmcosError, match='6 of 6 masks look inverted.*white-is-object'):
+        check(root)
+    (root / 'white-is-object').touch()
+    assert check(root) == []
+
+
+def test_a_stack_stops_it(root):
+    path = root / 'images/train-0002.png'
+    image = Image.open(path).copy()
+    path.unlink()
+    image.save(path.with_suffix('.tif'), save_all=True, append_images=[image.rotate(90)])
+    with pytest.raises(MmcosError, match='0002.tif is a stack'):
+        check(root)
 
 
 def test_object_sizes(root):
@@ -126,4 +158,4 @@ def test_object_sizes(root):
     bars[:3], bars[10:15], bars[20:41] = True, True, True
     Image.fromarray(bars).save(path)
     (pairing,) = DataFolder(root).pairings('train').values()
-    assert checking.object_sizes(pairing.pairs) == [(48, 48, 5)]
+    assert object_sizes(pairing.pairs) == [(48, 48, 5)]

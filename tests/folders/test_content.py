@@ -11,15 +11,21 @@ from mmcos.errors import MmcosError
 from mmcos.folders.checking import check_split, unused_notices
 from mmcos.folders.content import looks_like_mask
 from mmcos.folders.layouts import DataFolder, masks_among
-from mmcos.folders.outputs import Results
+from mmcos.folders.outputs import guard
 from mmcos.folders.pairing import read_truth
 from mmcos.imaging.synthetic import camouflage_pair
+from mmcos.imaging.writing import write_image
 
 PHOTO, MASK = camouflage_pair(96, np.random.default_rng(0))
 WHITE = MASK.astype(np.uint8) * 255
 GREY = cv2.cvtColor(PHOTO, cv2.COLOR_RGB2GRAY)
 LINES = np.where(np.add.outer(np.arange(96), np.arange(96)) % 31 < 2, 255, 0).astype(np.uint8)
+BACKLIT = np.where(MASK, GREY // 16 + 8, 255).astype(np.uint8)
 PICTURES = {
+    'backlit.png': (BACKLIT, False),
+    'small backlit.jpg': (np.pad(BACKLIT, 80, constant_values=255), False),
+    'inverted.jpg': (~WHITE, True),
+    'trimap.png': (WHITE // 255 + 1, True),
     'soft.png': (cv2.GaussianBlur(WHITE, (0, 0), 2), True),
     'lossy.jpg': (WHITE, True),
     'lines.png': (LINES, True),
@@ -131,6 +137,8 @@ def test_good_images_are_empty_and_cannot_train_alone(tmp_path):
             'x2.jpg have no mask',
         ),
         ('left/{}.jpg right/{}.jpg', 'masks/{}.png', 'left or of .*right.*--masks DIR'),
+        ('images/a/{0}.jpg images/b/{0}.jpg', 'masks/{}.png', 'a/1.jpg, .*b/1.jpg share one name'),
+        ('images/test/{}.jpg', 'masks/train/{}.png', 'no train data'),
         ('a/{}.jpg', 'b/x{}.png', r'a \(2\), .*b \(2\).*--masks DIR'),
         ('crack/images/{}.jpg sound/images/{}.jpg', 'crack/masks/{}.png', 'sound/images/2.jpg have no mask'),
         ('train/images/{}.jpg train/sound/{}0.jpg', 'train/masks/{}.png', 'sound/20.jpg have no mask'),
@@ -161,10 +169,9 @@ def test_a_figure_beside_a_readme_is_no_pair(tmp_path, figure):
 def test_recorded_results_are_not_data(tmp_path):
     draw(tmp_path, 'images/{}.jpg', 'masks/{}.png')
     maps = [tmp_path / f'out/{n}.png' for n in (1, 2)]
-    results = Results(tmp_path / 'out', dict.fromkeys(maps))
-    draw(tmp_path, '', 'out/{}.png')
-    for path in maps:
-        results.record(path)
+    with guard(tmp_path / 'out', maps):
+        for path in maps:
+            write_image(path, WHITE)
     assert paired(tmp_path, 'train') == 'images/1.jpg masks/1.png'
 
 
@@ -177,6 +184,23 @@ def test_masks_among(tmp_path):
     files = sorted(tmp_path.rglob('*.*'))
     assert masks_among(files) == {*tmp_path.glob('a/[yz]/*'), *tmp_path.glob('b/*.png')}
     assert masks_among([]) == masks_among(files[:1]) == set()
+
+
+def test_a_silhouette_in_a_jpeg_is_a_mask_only_by_name(tmp_path):
+    draw(tmp_path, 'a/front/{}.jpg b/images/{}.jpg', 'a/back/{}.jpg b/GT/{}.jpg')
+    assert masks_among(sorted(tmp_path.rglob('*.jpg'))) == set(tmp_path.glob('b/GT/*'))
+
+
+@pytest.mark.parametrize(
+    'photo, mask',
+    [
+        ('set/photos/all/{}.jpg', 'set/truth/objects/{}.png'),
+        ('images/{}.jpg', 'masks/2024/may/{}_mask.png'),
+        ('images/train/day{0}/{0}.jpg', 'masks/train/{}.png'),
+    ],
+)
+def test_names_pair_at_any_depth(tmp_path, photo, mask):
+    assert paired(draw(tmp_path, photo, mask), 'train') == f'{photo.format(1)} {mask.format(1)}'
 
 
 def test_a_folder_is_a_value(tmp_path):

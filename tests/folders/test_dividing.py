@@ -6,12 +6,13 @@ from PIL import Image
 
 from mmcos.folders import DataFolder, all_pairs, divide, hashes
 from mmcos.folders.dividing import divide_by_hashes, divide_by_position, hold_out
+from mmcos.folders.looks import Look
 
 
 def add(folder, name, seed, size=64, empty=False):
     coarse = np.random.default_rng(seed).integers(0, 256, (24, 24, 3), dtype=np.uint8)
     mask = np.zeros((size, size), bool)
-    mask[10:30, 10:30] = not empty
+    mask[size // 4 : size // 2, size // 4 : size // 2] = not empty
     for kind, suffix, image in (
         ('images', 'jpg', Image.fromarray(coarse).resize((size, size))),
         ('masks', 'png', Image.fromarray(mask)),
@@ -82,11 +83,25 @@ def test_the_users_own_folder_validates_or_else_trains(root):
     assert [len(side) for side in divided(root, fraction=0)] == [52, 0]
 
 
+def held_out(groups, empty, count, seed=0, at_least=1):
+    looks = [Look(b'%d' % n, b'', b'', b'', bytes([not is_empty] * 3)) for n, is_empty in enumerate(empty)]
+    return np.array(hold_out(looks, groups, count, seed, at_least))
+
+
 def test_large_groups_reach_the_minimum_but_leave_most_to_train():
-    groups = [str(n // 7) for n in range(210)]
-    assert sum(hold_out(groups, [False] * 210, 30, 0, at_least=30)) == 35
-    assert sum(hold_out(groups, [False] * 210, 30, 0)) == 28
-    assert not any(hold_out(['a'] * 200 + ['b'] * 10, [False] * 210, 30, 0, at_least=30))
+    groups, empty = [n // 7 for n in range(210)], [False] * 210
+    assert held_out(groups, empty, 30, at_least=30).sum() == 35
+    assert held_out(groups, empty, 30).sum() == 28
+    assert not held_out([0] * 200 + [1] * 10, empty, 30, at_least=30).any()
+
+
+@pytest.mark.parametrize('seed', range(3))
+def test_whole_groups_give_the_share_of_both_kinds(seed):
+    groups = np.random.default_rng(seed).integers(0, 80, 400)
+    empty = groups % 4 == 0
+    held = held_out(groups.tolist(), empty.tolist(), 80, seed)
+    assert not set(groups[held]) & set(groups[~held])
+    assert [held[empty].mean(), held[~empty].mean()] == pytest.approx([0.2, 0.2], abs=0.02)
 
 
 def test_a_run_of_format_1_has_its_seeded_shuffle(root):
