@@ -41,7 +41,9 @@ def draw_sheet(rows: Sequence[Sequence[Tile]], side: int, titles: Sequence[str] 
     headings = [textwrap.wrap(printable(title), int(pitch / (0.62 * font.size))) for title in titles]
     top = line * max(map(len, headings), default=0) + half
     heights = [max(picture.height for picture in row) for row in pictures]
-    steps = [tall + line * max(len(tile.caption) for tile in row) + _GAP for tall, row in zip(heights, rows)]
+    captions = [max(len(tile.caption) for tile in row) for row in rows]
+    # Half a line more ties a caption to the picture above it.
+    steps = [height + _GAP + (lines and lines * line + line // 2) for height, lines in zip(heights, captions)]
     sheet = Image.new('RGB', (pitch * max(map(len, rows)), top + sum(steps)), _PAPER)
     draw = ImageDraw.Draw(sheet)
     for column, lines in enumerate(headings):

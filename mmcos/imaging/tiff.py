@@ -1,6 +1,7 @@
 """What the pages of a TIFF and their samples mean. tifffile hands them over as they are stored."""
 
 import re
+import struct
 
 import numpy as np
 from PIL import Image
@@ -11,16 +12,16 @@ _WHITES = {2**bits - 1: bits for bits in range(8, 16)}
 
 def pages_of(file: TiffFile) -> list[TiffPage]:
     """The pictures, without the thumbnails, pyramid levels and stencils that are stored among them."""
-    pages = [page.aspage() for page in file.pages] or [file.pages.first]
-    pages = [page for page in pages if not (page.is_reduced or page.is_mask)] or pages[:1]
+    listed = [page.aspage() for page in file.pages] or [file.pages.first]
+    if _is_cut_off(file, listed):
+        raise ValueError('it is cut off')
+    pages = [page for page in listed if not (page.is_reduced or page.is_mask)] or listed[:1]
     # Not every program marks its previews.
     pages = [page for page in pages if 2 * page.imagewidth > pages[0].imagewidth + 1 or page is pages[0]]
-    if (file.imagej_metadata or {}).get('images', 1) > len(pages):
-        raise ValueError('it lists only some of its pages; save the stack as a sequence of images')
-    if any(
-        max(map(sum, zip(page.dataoffsets, page.databytecounts))) > file.filehandle.size for page in pages
-    ):
-        raise ValueError('it is cut off')
+    if (file.imagej_metadata or {}).get('images', 1) > len(pages) or '"truncated": true' in pages[
+        0
+    ].description:
+        raise ValueError('it lists only the first of its pages; save the stack as a sequence of images')
     return pages
 
 
@@ -58,6 +59,15 @@ def pixels_of(page: TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
         inks = (pixels >> 8 * (pixels.itemsize - 1)).astype(np.uint8)
         pixels = np.asarray(Image.frombytes('CMYK', inks.shape[1::-1], inks.tobytes()).convert('RGB'))
     return pixels, None
+
+
+def _is_cut_off(file: TiffFile, pages: list[TiffPage]) -> bool:
+    """tifffile takes a link to a page beyond the file's end for the end of the stack."""
+    handle = file.filehandle
+    handle.seek(file.pages.next_page_offset or 0)
+    link = handle.read(file.tiff.offsetsize).ljust(file.tiff.offsetsize, b'\0')
+    ends = (offset + size for page in pages for offset, size in zip(page.dataoffsets, page.databytecounts))
+    return max(*struct.unpack(file.tiff.offsetformat, link), *ends) > handle.size
 
 
 def _colours(page: TiffPage) -> str:

@@ -241,6 +241,17 @@ def test_a_stack_gives_every_page_and_never_stands_for_its_first(tmp_path, photo
             read(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ('truncate', 'kept', 'message'), [(False, 0.6, 'cut off'), (True, 1, 'only the first')]
+)
+def test_a_stack_whose_pages_cannot_all_be_found_is_refused(tmp_path, truncate, kept, message):
+    path = tmp_path / 'a.tif'
+    tifffile.imwrite(path, np.ones((5, 64, 64), np.uint8), truncate=truncate)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(MmcosError, match=message):
+        list(read_pages(path))
+
+
 def test_the_pages_of_a_stack_share_their_depth(tmp_path):
     stack = np.array([200, 4095], np.uint16)[:, None, None].repeat(8, 1).repeat(8, 2)
     tifffile.imwrite(tmp_path / 'a.tif', stack, imagej=True)
