@@ -4,14 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.degradations import LEVELS
 from mmcos.reports.plots import Panel, draw_panels
 from mmcos.reports.tables import format_score
 from mmcos.reports.text import escape_markdown, markdown_table, write_bytes, write_csv, write_text
 from mmcos.scoring import MEASURES
 
 ROBUSTNESS_FILES = ('robustness.csv', 'robustness.md', 'robustness.png')
-_SEVERITIES = ('clean', *LEVELS)
 _IDENTITY = ('model', 'dataset', 'degradation', 'level')
 
 
@@ -20,6 +18,9 @@ def write_robustness(rows: list[dict], out_dir: Path, metric: str) -> list[Path]
 
     A row has a model, dataset, degradation and level ('clean' and 'none' if undegraded), and its scores.
     """
+    from mmcos.imaging.degradations import LEVELS  # here, as it would slow the start of `mmcos eval`
+
+    severities = ('clean', *LEVELS)
     measures = [key for key in _distinct(key for row in rows for key in row) if key not in _IDENTITY]
     columns = [*_IDENTITY, *measures]
     table, page, plot = (Path(out_dir, name) for name in ROBUSTNESS_FILES)
@@ -44,9 +45,9 @@ def write_robustness(rows: list[dict], out_dir: Path, metric: str) -> list[Path]
                     points[model] = (list(known), list(known.values()))
                     cells = [format_score(score, '-') for score in series]
                     lines.append([*map(escape_markdown, (dataset, degradation, model)), *cells])
-            panels.append(Panel(f'{dataset}: {degradation}', 'Severity', heading, points, _SEVERITIES))
+            panels.append(Panel(f'{dataset}: {degradation}', 'Severity', heading, points, severities))
         grid.append(panels)
-    markdown = markdown_table(['Dataset', 'Degradation', 'Model', *_SEVERITIES], lines, text_columns=3)
+    markdown = markdown_table(['Dataset', 'Degradation', 'Model', *severities], lines, text_columns=3)
     return [
         table,
         write_text(page, f'{escape_markdown(heading)} by severity\n\n{markdown}'),

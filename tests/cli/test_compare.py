@@ -136,6 +136,11 @@ def test_the_report_shows_the_worst_case_first(study):
     assert blueness[mask].mean() > 50 > -50 > blueness[~mask].mean()
 
 
+def test_the_worst_case_has_the_highest_error(copy):
+    assert compare('rough --datasets COD10K --measures mae --worst 1 --rows 0') == 0
+    assert f'<figcaption>{OWLS[2]}' in Path('out/report.html').read_text()
+
+
 def test_the_report_is_self_contained_and_keeps_names_as_text(study):
     page = (study[0] / 'out/report.html').read_text()
     assert all(link.startswith(('data:', '#')) for link in re.findall('(?:src|href)="([^"]*)', page))

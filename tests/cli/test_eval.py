@@ -123,6 +123,15 @@ def test_a_datasets_folder_is_scored_as_compare_scores_it(pairs, photo, mask, ma
     assert json.loads(Path('scores.json').read_text()) == expected
 
 
+def test_a_photo_may_be_named_like_a_picture_of_another_photos_map(pairs):
+    for name, (prediction, mask) in zip(('vase', 'vase_restored'), pairs):
+        save(Path(f'run/{name}.png'), prediction)
+        save(Path(f'data/images/{name}.jpg'), prediction)
+        save(Path(f'data/masks/{name}.png'), mask)
+    assert main(['eval', 'run', 'data', '--json', 'scores.json']) == 0
+    assert json.loads(Path('scores.json').read_text())['images'] == 2
+
+
 def test_the_maps_of_a_test_run_are_found_in_its_folder(pairs):
     expected = evaluate()
     Path('maps').rename('set')
