@@ -26,8 +26,7 @@ from mmcos.imaging.writing import write_image
 from mmcos.inference.files import FileRun
 from mmcos.inference.plan import guard, plan
 from mmcos.inference.torch_backend import CAPTURE_FROM_BATCHES
-from mmcos.nn.mamba import mamba_scan
-from mmcos.nn.scan import selective_scan
+from mmcos.nn.scan import mamba_scan, selective_scan
 
 GPU = torch.cuda.is_available()
 NO_DOWNLOAD = {'model.backbone.weights': None}

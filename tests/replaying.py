@@ -7,8 +7,10 @@ from torch.utils._pytree import tree_leaves
 
 from mmcos.datasets.batching import stacked_collate
 from mmcos.engine.step import TrainingStep
+from mmcos.nn.fast import FastPath
 from tests import tiny
 
+REPLAYS = FastPath('cpu', tuned=True, replays=True)
 # A graph cannot wait for a value, or copy one from the host.
 HOST = ('_local_scalar_dense', 'nonzero', 'masked_select', 'lift_fresh', 'equal', 'is_nonzero')
 
@@ -59,6 +61,17 @@ def capture(work):
         return outputs
 
     return replay
+
+
+def build(folder, kind='plain', options=None):
+    return tiny.perturb(tiny.build(tiny.config(folder, kind, options=options).model))
+
+
+def without_dropout(model):
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout2d):
+            module.p = 0
+    return model
 
 
 def stacked(count=2, seed=0, size=(tiny.SIZE, tiny.SIZE)):

@@ -28,7 +28,7 @@ def test_replayed_gradients_are_the_eager_ones(kind, tmp_path):
         step = make_step(copy.deepcopy(model), FastPath('cuda', True, replays=replays), accumulative_counts=9)
         for seed, count in enumerate((4, 4, 3, 4)):
             step(stacked(count, seed))
-        assert (step._graph is not None) == replays
+        assert (step.stepper.graph is not None) == replays
         gradients.append(step.gradients.flat)
     assert (gradients[0] - gradients[1]).norm() < 0.02 * gradients[0].norm()
 
@@ -56,7 +56,7 @@ def test_threads_share_a_replayed_predictor(trained):
     photos = list(np.random.default_rng(0).integers(256, size=(64, 64, 64, 3), dtype=np.uint8))
     predictor = mmcos.load(trained('nun')[1], 'cuda')
     expected = [predictor(photo).probability for photo in photos]
-    assert predictor.backend._graph is not None
+    assert predictor.backend.stepper.graph is not None
     with ThreadPoolExecutor(8) as pool:
         found = list(pool.map(lambda photo: predictor(photo).probability, photos))
     np.testing.assert_allclose(found, expected, atol=2e-3)

@@ -4,27 +4,32 @@ import itertools
 import logging
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 import mmengine.device.utils
 import torch
 from mmengine import dist
 from mmengine.config import Config, ConfigDict
 from mmengine.model import BaseTTAModel, convert_sync_batchnorm, is_model_wrapper, revert_sync_batchnorm
-from mmengine.runner import BaseLoop, Runner
+from mmengine.runner import BaseLoop, CheckpointLoader, Runner
 from mmseg.models import BaseSegmentor
 from mmseg.registry import RUNNERS
-from torch import nn
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 from mmcos.checkpoints.fit import load_weights
 from mmcos.checkpoints.format import Checkpoint, read_checkpoint
 from mmcos.checkpoints.pretrained import initialise
 from mmcos.datasets.batching import stacked_collate
-from mmcos.errors import MmcosError, config_errors
+from mmcos.engine.loop import parcelled
+from mmcos.errors import MmcosError, config_errors, first_line
 from mmcos.models import Segmentor, on_tensors
 from mmcos.models.data_preprocessor import only_normalises
-from mmcos.nn.fast import choose_device
+from mmcos.nn.devices import choose_device, device_errors
 
 _RUNS = itertools.count()
 # Warnings of mmengine's that ask nothing of a user.
@@ -45,6 +50,20 @@ def is_training(runner: Runner) -> bool:
     return isinstance(runner._train_loop, BaseLoop)
 
 
+@contextmanager
+def _machine_errors() -> Iterator[None]:
+    try:
+        with device_errors():
+            yield
+    except RuntimeError as error:
+        if not str(error).startswith('DataLoader worker'):
+            raise
+        raise MmcosError(
+            f'{first_line(error).rstrip(". ")}. The usual cause is too little memory: '
+            "lower the loaders' num_workers, as in --cfg-options train_dataloader.num_workers=0."
+        ) from error
+
+
 @RUNNERS.register_module()
 class CosRunner(Runner):
     # These are built only once the run starts.
@@ -54,6 +73,7 @@ class CosRunner(Runner):
     build_param_scheduler = config_errors('param_scheduler')(Runner.build_param_scheduler)
     build_model = config_errors('model')(Runner.build_model)
     register_hooks = config_errors('hooks')(Runner.register_hooks)
+    train, val, test = map(_machine_errors(), (Runner.train, Runner.val, Runner.test))
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> 'CosRunner':
@@ -68,7 +88,7 @@ class CosRunner(Runner):
         self.device = choose_device(self.cfg.get('device'))
         mmengine.device.utils.DEVICE = self.device.type  # left to itself, it picks Apple's mps
         if self.device.type == 'cuda' and self.device.index is not None:
-            if self.distributed:
+            if self.distributed and self.cfg.get('device') not in (None, 'cuda'):
                 raise MmcosError(
                     'Each process takes its own GPU; choose them with CUDA_VISIBLE_DEVICES, not --device.'
                 )
@@ -107,12 +127,20 @@ class CosRunner(Runner):
         if self.rank == 0:
             self.cfg.dump(os.path.join(self.log_dir, 'config.py'))
 
+    @device_errors()
     def wrap_model(self, model_wrapper_cfg: ConfigDict | None, model: nn.Module) -> nn.Module:
         """The training step exchanges the gradients itself, so several processes need no DDP."""
         model = model.to(self.device)
         if self.world_size == 1 or self.device.type != 'cuda':
             return revert_sync_batchnorm(model)
         return convert_sync_batchnorm(model, self.cfg.sync_bn) if self.cfg.get('sync_bn') else model
+
+    @staticmethod
+    def build_dataloader(dataloader: DataLoader | dict, *args: object, **kwargs: object) -> DataLoader:
+        loader = Runner.build_dataloader(dataloader, *args, **kwargs)
+        if loader is not dataloader and loader.num_workers:
+            loader.collate_fn = partial(parcelled, loader.collate_fn)
+        return loader
 
     @config_errors('train_cfg or train_dataloader')
     def build_train_loop(self, loop: BaseLoop | ConfigDict) -> BaseLoop:
@@ -135,13 +163,15 @@ class CosRunner(Runner):
                 tensor.copy_(shared)
 
     def load_checkpoint(self, filename: str, map_location: object = 'cpu', **_: object) -> Checkpoint:
-        if '://' in str(filename):
-            return super().load_checkpoint(filename, map_location)
-        checkpoint = read_checkpoint(filename)
-        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        load_weights(
-            bare_model(self), checkpoint['state_dict'], filename, is_training(self) and not self._resume
+        is_url = '://' in str(filename)
+        checkpoint = (
+            CheckpointLoader.load_checkpoint(filename, map_location) if is_url else read_checkpoint(filename)
         )
+        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
+        weights = cast(
+            dict[str, Tensor], checkpoint.get('state_dict', checkpoint)
+        )  # a URL may hold them bare
+        load_weights(bare_model(self), weights, filename, is_training(self) and not self._resume)
         self._has_loaded = True
         self.logger.info(f'Loaded {filename}')
         return checkpoint

@@ -10,6 +10,7 @@ from mmengine.optim import AmpOptimWrapper, OptimWrapper
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
+from mmcos.checkpoints.format import Checkpoint, Record, record_of
 from mmcos.datasets.sampler import SeededSampler
 from mmcos.engine.runner import bare_model, is_training
 from mmcos.engine.step import TrainingStep
@@ -17,6 +18,7 @@ from mmcos.errors import MmcosError
 from mmcos.inference import Predictor
 from mmcos.models.serving import predict_samples, serve
 from mmcos.nn.fast import FastPath
+from mmcos.runs import RunSpec
 
 
 def _fast_path(runner: Runner, training_steps: int = 0) -> FastPath:
@@ -41,7 +43,12 @@ class StepGuardHook(Hook):
             if runner.cfg.get('fast') == 'compile':
                 raise MmcosError("fast='compile' has its own mixed precision; use it without --amp.")
             fast = FastPath(fast.device)
-        runner.model.train_step = TrainingStep(model, wrapper, fast, runner.iter, runner.max_iters)
+        step = runner.model.train_step = TrainingStep(model, wrapper, fast, runner.iter, runner.max_iters)
+        for kind in map(type, runner.hooks):
+            if kind.__module__.partition('.')[0] not in ('mmcos', 'mmengine', 'mmseg'):
+                step.stepper.stop_capturing(
+                    f'{kind.__name__} may change it, which a CUDA graph would not see'
+                )
         # Resuming restores the seed only after the sampler is built.
         if isinstance(sampler := runner.train_dataloader.sampler, SeededSampler):
             sampler.seed = runner.seed
@@ -59,6 +66,13 @@ class FastPathHook(Hook):
 
     priority = 'HIGH'
 
+    def __init__(self) -> None:
+        self.record = Record()
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
+        if not is_training(runner):  # a decision holds only for the weights that it was made for
+            self.record = record_of(checkpoint)
+
     def before_val(self, runner: Runner) -> None:
         self._install(runner, 'val')
 
@@ -69,9 +83,9 @@ class FastPathHook(Hook):
         model = bare_model(runner)
         if model.num_classes > 2 or f'{split}_step' in vars(model):
             return
-        training_steps = runner.max_iters if is_training(runner) else 0
-        frozen = not training_steps and not runner.cfg.get('custom_hooks')  # a hook may swap the weights
-        backend = serve(model, [], _fast_path(runner, training_steps), frozen)
+        frozen = not is_training(runner) and not runner.cfg.get('custom_hooks')  # a hook may swap the weights
+        fast, bits = _fast_path(runner), RunSpec.of(runner.cfg.get(f'{split}_dataloader')).bits
+        backend = serve(model, [], fast, frozen, self.record.get('decision'), bits)
         # The loader has resized the images, and marked those that are to be tiled.
         step = partial(
             predict_samples,

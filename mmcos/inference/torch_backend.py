@@ -1,8 +1,8 @@
 """Running a segmentor with torch."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,19 +11,17 @@ from torch import Tensor
 
 from mmcos.imaging.resizing import resize_photo
 from mmcos.inference.backend import Maps, ModelInfo
-from mmcos.log import logger
-from mmcos.nn.capturable import uncapturable
+from mmcos.nn.devices import device_errors
 from mmcos.nn.fast import FastPath
-from mmcos.nn.graphs import Graph
-from mmcos.nn.interface import Segments
+from mmcos.nn.fitting import Fitter
+from mmcos.nn.interface import TensorModel
+from mmcos.nn.stepping import Outputs, Stepper
 
-# Capturing costs about four passes, so a short job captures nothing.
+# Capturing and checking cost about seven passes, so a short job captures nothing.
 CAPTURE_FROM_BATCHES = 8
-_Work = tuple[tuple[int, ...], bool, bool]  # the batch's shape, `restore` and `stages`
-_Tensors = list[Tensor | None]
 
 
-def segment_bytes(model: Segments, fast: FastPath, images: Tensor, restore: bool, stages: bool) -> _Tensors:
+def segment_bytes(model: TensorModel, fast: FastPath, images: Tensor, restore: bool, stages: bool) -> Outputs:
     """From uint8 RGB (B,H,W,3) to the fields of `Maps`. An ONNX file holds this same function."""
     with fast.precision():
         output = model.segment(fast.lay_out_images(images.permute(0, 3, 1, 2) / 255), restore, stages)
@@ -40,7 +38,7 @@ class TorchBackend:
 
     def __init__(
         self,
-        model: Segments,
+        model: TensorModel,
         info: ModelInfo,
         fast: FastPath,
         frozen: bool = True,
@@ -51,12 +49,9 @@ class TorchBackend:
         self.device = next(model.network.parameters()).device
         self.batch_size = 16 if self.device.type == 'cuda' else 4
         self._lock = threading.Lock()
-        self._seen: Counter[_Work] = Counter()
-        # One kind of batch is replayed or compiled, and the others run eagerly.
-        self._main: _Work | None = None
-        self._graph: Graph[_Tensors] | None = None
-        self._main_after = 1 if fast.compiled else CAPTURE_FROM_BATCHES
-        self._seeks_main = frozen and (fast.replays or fast.compiled)
+        path = fast if frozen else replace(fast, replays=False, compiled=False)
+        self.stepper = Stepper(model.network, path, after=1 if fast.compiled else CAPTURE_FROM_BATCHES)
+        self.fitter = Fitter(self.stepper)
         if frozen:
             fast.freeze(model.network)
 
@@ -64,30 +59,17 @@ class TorchBackend:
         return self._fit(photo)
 
     def run(self, images: np.ndarray, restore: bool, stages: bool) -> Maps:
-        batch, work = torch.from_numpy(images), (images.shape, restore, stages)
-        segment = partial(segment_bytes, self.model, self.fast, restore=restore, stages=stages)
-        with (
-            self._lock,
-            torch.no_grad(),
-            torch.cuda.device(self.device if self.device.type == 'cuda' else -1),
-        ):
-            if self._seeks_main:
-                self._seen[work] += 1
-                if self._seen[work] >= self._main_after:
-                    self._make_main(work, segment, batch)
-            if work != self._main:
-                with self.fast.uncompiled():
-                    outputs = segment(batch.to(self.device))
-            else:
-                outputs = self._graph([batch]) if self._graph else segment(batch.to(self.device))
-            # Copied under the lock, as the next replay writes over these.
-            return Maps._make(None if maps is None else maps.to('cpu', copy=True).numpy() for maps in outputs)
+        batch = torch.from_numpy(images)
 
-    def _make_main(self, work: _Work, segment: Callable[[Tensor], _Tensors], batch: Tensor) -> None:
-        self._main, self._seeks_main = work, False
-        self.fast.compile(self.model.network)
-        if self.fast.replays:
-            if part := uncapturable(self.model.network, training=False):
-                logger.info(f'{part} is not known to be safe in a CUDA graph, so the model runs eagerly.')
-            else:
-                self._graph = Graph(segment, [batch], self.device)
+        def segment(images: Tensor) -> Outputs:
+            return segment_bytes(self.model, self.fast, images.to(self.device), restore, stages)
+
+        def run_part(part: slice) -> Outputs:
+            outputs = self.stepper(segment, [batch[part]], (restore, stages))
+            # Copied at once, as the next replay writes over these.
+            return [None if maps is None else maps.to('cpu', copy=True) for maps in outputs]
+
+        gpu = self.device if self.device.type == 'cuda' else -1
+        with self._lock, device_errors(), torch.no_grad(), torch.cuda.device(gpu):
+            parts = self.fitter.in_parts(run_part, len(batch))
+        return Maps._make(None if maps[0] is None else torch.cat(maps).numpy() for maps in zip(*parts))

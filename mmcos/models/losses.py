@@ -10,10 +10,11 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
+from mmcos.nn.interface import FastPart
 from mmcos.nn.losses import boundary_weights, consistency_loss, structure_loss, uncertainty_loss
 
 
-class _WeightedLoss(nn.Module):
+class _WeightedLoss(nn.Module, FastPart):
     default_name: str
 
     def __init__(self, loss_weight: float = 1.0, loss_name: str | None = None) -> None:
@@ -27,6 +28,7 @@ class StructureLoss(_WeightedLoss):
     """Weighted BCE plus weighted IoU."""
 
     default_name = 'loss_structure'
+    compiled_whole = True
 
     def forward(
         self,

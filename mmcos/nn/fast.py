@@ -1,37 +1,29 @@
-"""The fast path. `fast=True` is the default, `False` is plain fp32, and `'compile'` also compiles."""
+"""The fast path: what the setting `fast` means on each device."""
 
 import os
 import shutil
 import sysconfig
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
+from timm.models import pvt_v2, vision_transformer
 from torch import Tensor, nn
-from torch.utils._triton import has_triton
 
-from mmcos.errors import MmcosError, first_line
+from mmcos.errors import MmcosError
 from mmcos.log import logger
+from mmcos.nn.devices import (
+    DOCTOR,
+    choose_device,  # noqa: F401
+)
+from mmcos.nn.interface import FastPart, fast_parts, outermost
 
 # Compiling takes up to five minutes, which a run of this many steps wins back.
 COMPILE_FROM_STEPS = 10_000
-# Repeated blocks share their compiled code: 41 PVT blocks are four graphs, and NUN's four stages are one.
-_COMPILED_PARTS = (
-    *('Block', 'PyramidDecoder', 'DRRNetDecoder', 'StructureLoss'),
-    *('MaskStep', 'BackgroundStep', 'GradientStep', 'LearnedPrompt', 'LearnedQuality', 'Tone', 'UNet'),
-)
-
-
-def choose_device(name: str | None) -> torch.device:
-    """A CUDA GPU if there is one, else the CPU. Apple's `mps` is used only when it is named."""
-    try:
-        device = torch.device(name or ('cuda' if torch.cuda.is_available() else 'cpu'))
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise MmcosError(f'Cannot use the device {name!r} ({first_line(error)}); try cpu.') from error
-    return device
+_SETTINGS = (True, False, 'compile', 'no-compile')
 
 
 def cpu_has_bf16() -> bool:
@@ -42,7 +34,8 @@ def cpu_has_bf16() -> bool:
 def can_compile_for_gpu() -> bool:
     """Triton must support the card, and it builds a Python module in C."""
     has_compiler = any(map(shutil.which, (os.environ.get('CC', 'gcc'), 'clang')))
-    return has_compiler and Path(sysconfig.get_path('include'), 'Python.h').is_file() and has_triton()
+    has_triton = find_spec('triton') is not None and torch.cuda.get_device_capability() >= (7, 0)
+    return has_compiler and has_triton and Path(sysconfig.get_path('include'), 'Python.h').is_file()
 
 
 @dataclass(frozen=True)
@@ -55,18 +48,26 @@ class FastPath:
 
     @classmethod
     def choose(cls, fast: bool | str, device: str, training_steps: int = 0) -> 'FastPath':
-        if fast not in (True, False, 'compile'):
-            raise MmcosError(f"fast is {fast!r}; use True, False or 'compile'.")
+        if fast not in _SETTINGS:
+            raise MmcosError(f"fast is {fast!r}; use True, False, 'compile' or 'no-compile'.")
         if not fast or device not in ('cpu', 'cuda'):
             return cls(device)
         if device == 'cpu':
             return cls(device, tuned=True, bf16=cpu_has_bf16(), compiled=fast == 'compile')
         if fast == 'compile' and not can_compile_for_gpu():
             raise MmcosError(
-                "Compiling for a GPU needs Triton, a C compiler and Python's headers; run without --compile."
+                "Compiling for a GPU needs Triton, a C compiler and Python's headers; run without --compile. "
+                + DOCTOR
             )
-        compiled = fast == 'compile' or (training_steps >= COMPILE_FROM_STEPS and can_compile_for_gpu())
+        pays = fast != 'no-compile' and training_steps >= COMPILE_FROM_STEPS
+        compiled = fast == 'compile' or (pays and can_compile_for_gpu())
         return cls(device, True, torch.cuda.is_bf16_supported(False), replays=True, compiled=compiled)
+
+    @property
+    def manner(self) -> str:
+        if self.replays:
+            return 'as a compiled CUDA graph' if self.compiled else 'as a CUDA graph'
+        return 'compiled' if self.compiled else 'eagerly'
 
     def lay_out(self, network: nn.Module) -> None:
         if self.tuned:
@@ -91,43 +92,44 @@ class FastPath:
                 if isinstance(module, nn.Conv2d | nn.Linear):
                     module.to(torch.bfloat16)
 
-    def compile(self, network: nn.Module) -> None:
-        if self.compiled:
-            logger.info('Compiling the model. This takes minutes, and later runs find it in a cache.')
-            torch._dynamo.config.cache_size_limit = 64
-            torch.backends.cudnn.benchmark = True  # it pays only in a job as long as this
-            _compile_parts(network)
-
-    def uncompiled(self) -> AbstractContextManager[object]:
-        """For a shape that comes too seldom to be worth compiling."""
-        return torch.compiler.set_stance('force_eager') if self.compiled else nullcontext()
-
     def precision(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device, torch.bfloat16) if self.bf16 else nullcontext()
 
 
+def compile_blocks(network: nn.Module) -> None:
+    logger.info(
+        'Compiling the model. This takes minutes, and later runs find it in a cache (--no-compile skips it).'
+    )
+    torch._dynamo.config.cache_size_limit = 64
+    torch.backends.cudnn.benchmark = True  # it pays only in a job as long as this
+    for module in outermost(network, _is_compiled_whole):
+        module.compile(dynamic=False)
+
+
 def fold(network: nn.Module) -> None:
     """Merge norms and low-rank adapters into the layers that they follow."""
-    for module in list(network.eval().modules()):
-        if merge := getattr(module, 'fold_for_inference', None):
-            merge()
+    for module in fast_parts(network.eval()):
+        module.fold_for_inference()
+
+
+class Subsample(NamedTuple):
+    """A hook that does the work of a pointwise convolution's stride."""
+
+    stride: tuple[int, ...]
+
+    def __call__(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+        return nn.functional.avg_pool2d(inputs[0], 1, self.stride)
 
 
 def _subsample_before_pointwise(network: nn.Module) -> None:
     """The same result without a stride, which oneDNN's backward pass gets wrong on a few channels, laid out last."""
     for layer in (module for module in network.modules() if isinstance(module, nn.Conv2d)):
         if layer.kernel_size == (1, 1) and layer.padding == (0, 0) and layer.stride != (1, 1):
-            layer.register_forward_pre_hook(partial(_subsampled, layer.stride))
+            layer.register_forward_pre_hook(Subsample(layer.stride))  # type: ignore[arg-type]
             layer.stride = (1, 1)
 
 
-def _subsampled(stride: tuple[int, ...], _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    return nn.functional.avg_pool2d(inputs[0], 1, stride)
-
-
-def _compile_parts(module: nn.Module) -> None:
-    if type(module).__name__ in _COMPILED_PARTS:
-        module.compile(dynamic=False)
-    else:
-        for child in module.children():
-            _compile_parts(child)
+def _is_compiled_whole(module: nn.Module) -> bool:
+    """Repeated blocks share their compiled code: 41 PVT blocks are four graphs, and NUN's four stages are one."""
+    is_ours = isinstance(module, FastPart) and module.compiled_whole
+    return is_ours or isinstance(module, pvt_v2.Block | vision_transformer.Block)

@@ -1,8 +1,13 @@
-"""What every segmentor takes and gives, as tensors alone. Images are (B,3,H,W), RGB in [0,1]."""
+"""What a segmentor takes and gives, and what its parts tell the fast path. Images are (B,3,H,W), RGB in [0,1]."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol, TypeVar
 
+import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+Result = TypeVar('Result')
 
 
 class Output(NamedTuple):
@@ -14,7 +19,9 @@ class Output(NamedTuple):
     backgrounds: Tensor | None = None  # (B,3K,H,W), each stage's RGB background
 
 
-class Segments(Protocol):
+class TensorModel(Protocol):
+    """Any segmentor, as the predictor sees it."""
+
     @property
     def network(self) -> nn.Module:
         """The module that holds the weights."""
@@ -25,15 +32,56 @@ class Segments(Protocol):
     def segment(self, images: Tensor, restore: bool = False, stages: bool = False) -> Output: ...
 
 
-def begin_step(network: nn.Module, progress: float) -> None:
-    """Let each part decide what the host decides anew at every training step, such as a random choice.
+class FastPart:
+    """Mixed into a module that has something to tell the fast path. These are all the things that it can say."""
 
-    A replayed CUDA graph runs no Python, so a part keeps its decision in a tensor that the graph reads.
-    `progress` runs from 0 to 1 over the run.
-    """
-    for module in network.modules():
-        if decide := getattr(type(module), 'begin_step', None):
-            decide(module, progress)
+    compiled_whole = False  # as one piece, whose code its like share
+    capturable = True  # False if its Python reads tensors, or decides anew at each call
+    replayed = False  # set from outside: each training step must do the same operations
+
+    def begin_step(self, progress: float) -> None:
+        """Make this training step's choices, such as random ones. `progress` runs from 0 to 1 over the run.
+
+        A replayed CUDA graph runs no Python, so keep a choice in a tensor that the graph reads.
+        """
+
+    def fold_for_inference(self) -> None:
+        """Merge layers, in place, where that gives the same result sooner."""
+
+    def idle_parts(self, training: bool) -> list[nn.Module]:
+        """The modules inside it that are never called in training, or never in inference."""
+        return []
+
+
+class Recomputing(nn.Module, FastPart):
+    """A module that can trade a second forward pass for the memory of its activations."""
+
+    recompute = False
+    recompute_if_tight = False  # judge the room before the first step, and do not wait to run out
+
+    def recomputed(self, part: Callable[..., Result], *inputs: object) -> Result:
+        if self.recompute and torch.is_grad_enabled():
+            # A replayed step draws no random numbers, and a graph cannot save their generator's state.
+            return checkpoint(part, *inputs, use_reentrant=False, preserve_rng_state=not self.replayed)
+        return part(*inputs)
+
+
+def fast_parts(network: nn.Module) -> list[FastPart]:
+    return [module for module in network.modules() if isinstance(module, FastPart)]
+
+
+def outermost(network: nn.Module, wanted: Callable[[nn.Module], bool]) -> Iterator[nn.Module]:
+    """The wanted modules that lie inside no other."""
+    if wanted(network):
+        yield network
+    else:
+        for child in network.children():
+            yield from outermost(child, wanted)
+
+
+def begin_step(network: nn.Module, progress: float) -> None:
+    for module in fast_parts(network):
+        module.begin_step(progress)
 
 
 def to_unit(images: Tensor) -> Tensor:

@@ -4,12 +4,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import norm_groups
 
 PER_SAMPLE_MARK = -1
 
 
-class SharedNorm(nn.BatchNorm2d):
+class SharedNorm(nn.BatchNorm2d, FastPart):
     """A BatchNorm that never uses the batch, whose statistics would differ from stage to stage.
 
     Statistics that were loaded stay frozen. A layer that starts training without any becomes a

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import conv3, norm_groups, resize, zeroed
 
 _SUBPIXELS = 4  # each way; the finest features lie that far apart
@@ -34,7 +35,9 @@ class SubpixelStep(nn.Module):
         return resize(logits.float(), correction.shape[-2:]) + correction
 
 
-class PyramidDecoder(nn.Module):
+class PyramidDecoder(nn.Module, FastPart):
+    compiled_whole = True
+
     def __init__(self, in_channels: Sequence[int], channels: int, subpixel: bool = False) -> None:
         super().__init__()
         self.lateral = nn.ModuleList(_block(count, channels, 1) for count in in_channels)

@@ -1,8 +1,11 @@
-"""The selective scan of Mamba (Gu and Dao, 2023), in parallel over tokens on any device."""
+"""The selective scan of Mamba (Gu and Dao, 2023), in parallel over tokens on any device, or on its own kernel."""
 
 import torch
 from torch import Tensor
 from torch.autograd.function import FunctionCtx
+
+from mmcos.errors import MmcosError
+from mmcos.extras import require
 
 
 def _recur(keep: Tensor, add: Tensor) -> Tensor:
@@ -59,3 +62,17 @@ def selective_scan(x: Tensor, delta: Tensor, decay: Tensor, b: Tensor, c: Tensor
     keep = torch.exp(delta[..., None, :] * decay.transpose(1, 2))  # (L,B,G,N,D)
     states = _Recurrence.apply(keep, (delta * x)[..., None, :] * b[..., None])
     return (states * c[..., None]).sum(-2).permute(1, 2, 3, 0)
+
+
+@torch.compiler.disable
+def mamba_scan(x: Tensor, delta: Tensor, decay: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    """`selective_scan` on mamba-ssm's CUDA kernel, which allows up to 256 states. In fp32."""
+    kernel = require('mamba_ssm.ops.selective_scan_interface', 'mamba').selective_scan_fn
+    if not x.is_cuda:
+        raise MmcosError(
+            f"model.scan='mamba' needs a CUDA device, not {x.device}. Set model.scan='torch', "
+            'which takes the same weights.'
+        )
+    # The kernel wants one dtype, and finds a channel's group by dividing its index by D.
+    x, delta, decay, b, c = (tensor.float().contiguous() for tensor in (x, delta, decay, b, c))
+    return kernel(x.flatten(1, 2), delta.flatten(1, 2), decay.flatten(0, 1), b, c).reshape(x.shape)

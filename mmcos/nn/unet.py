@@ -3,14 +3,17 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import conv3, zeroed
 
 
-class UNet(nn.Module):
+class UNet(nn.Module, FastPart):
     """Maps (B,in,h,w) to (B,out,h,w), and to zero until trained.
 
     It has no normalisation, as it must see the brightness and contrast that it corrects.
     """
+
+    compiled_whole = True
 
     def __init__(self, in_channels: int, out_channels: int, width: int) -> None:
         super().__init__()

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
+from mmcos.nn.interface import FastPart, Recomputing
 from mmcos.nn.layers import resize
 
 CHANNELS = (64, 128, 256, 256)
@@ -14,7 +15,7 @@ _STRIDE = 16
 _FEW_TOKENS = 600
 
 
-class AdaptedLinear(nn.Linear):
+class AdaptedLinear(nn.Linear, FastPart):
     """A linear layer plus a low-rank term that starts at zero (LoRA, Hu et al., 2021, with a scale of 1)."""
 
     def __init__(self, layer: nn.Linear, rank: int) -> None:
@@ -48,7 +49,7 @@ def _halving(in_channels: int, channels: int) -> nn.Module:
     return nn.Sequential(convolution, nn.GroupNorm(8, channels), nn.GELU())
 
 
-class TokenPyramid(nn.Module):
+class TokenPyramid(Recomputing):
     """Maps of `CHANNELS` at strides 4 to 32, for images of any size.
 
     The image is scaled so that the tokens lie at stride 16, whatever the patch size. Four evenly spaced
@@ -91,7 +92,7 @@ class TokenPyramid(nn.Module):
         fused = not (self.training and tokens.is_cpu and tokens.shape[1] <= _FEW_TOKENS)
         for block in vit.blocks:
             block.attn.fused_attn = fused  # type: ignore[union-attr]
-            tokens = block(tokens)
+            tokens = self.recomputed(block, tokens)
             outputs.append(tokens)
         tapped = [vit.norm(outputs[index][:, vit.num_prefix_tokens :]) for index in self.taps]
         return torch.cat(tapped, 2).unflatten(1, grid).permute(0, 3, 1, 2)

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import conv3, zeroed
 from mmcos.nn.scan import selective_scan
 
@@ -14,7 +15,7 @@ Scan = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor], Tensor]
 DIRECTIONS = 4
 
 
-class FourWayScan(nn.Module):
+class FourWayScan(nn.Module, FastPart):
     """Mixes (B,D,h,w) by scanning its rows and its columns, forwards and backwards."""
 
     def __init__(self, width: int, state_size: int, scan: Scan = selective_scan) -> None:

@@ -11,7 +11,6 @@ from mmseg.registry import MODELS
 from mmcos.apis.configs import packaged_configs
 from mmcos.apis.run_config import load_config
 from mmcos.checkpoints.pretrained import skip_pretrained
-from mmcos.engine import memory
 from mmcos.errors import MmcosError
 from mmcos.inference.torch_backend import CAPTURE_FROM_BATCHES
 from mmcos.models import NUNHead
@@ -22,9 +21,8 @@ from mmcos.nn.capturable import DrawnDropout, prepare_for_replay, uncapturable
 from mmcos.nn.fast import FastPath
 from mmcos.nn.interface import begin_step
 from tests import replaying, tiny
-from tests.replaying import make_step, stacked
+from tests.replaying import REPLAYS, build, make_step, stacked, without_dropout
 
-REPLAYS = FastPath('cpu', tuned=True, replays=True)
 MODELS_THAT_DECIDE = {
     'sampled consistency': (
         'nun',
@@ -43,25 +41,14 @@ def cpu_graphs(monkeypatch):
     monkeypatch.setattr(graphs, 'capture', replaying.capture)
 
 
-def build(tmp_path, kind='plain', options=None):
-    return tiny.perturb(tiny.build(tiny.config(tmp_path, kind, options=options).model))
-
-
 def as_vector(model):
     return torch.cat([parameter.detach().flatten() for parameter in model.parameters()])
-
-
-def without_dropout(model):
-    for module in model.modules():
-        if isinstance(module, torch.nn.Dropout2d):
-            module.p = 0
-    return model
 
 
 @pytest.mark.parametrize('case', MODELS_THAT_DECIDE)
 def test_replayed_steps_end_where_a_plain_loop_does(case, tmp_path, monkeypatch):
     """With accumulation, clipping, a short batch in the middle, and a last update of one step."""
-    monkeypatch.setattr('mmcos.engine.step.CAPTURE_FROM_STEPS', 1)
+    monkeypatch.setattr('mmcos.engine.step.WORTH_CAPTURING', 1)
     model = without_dropout(build(tmp_path, *MODELS_THAT_DECIDE[case]))
     plain, counts = copy.deepcopy(model).train(), (3, 3, 2, 3, 3)
     start = as_vector(model)
@@ -80,7 +67,7 @@ def test_replayed_steps_end_where_a_plain_loop_does(case, tmp_path, monkeypatch)
         if index in (1, 3, 4):
             torch.nn.utils.clip_grad_norm_(plain.parameters(), 2.0)
             optimiser.step(), optimiser.zero_grad()
-    assert step._graph is not None
+    assert step.stepper.graph is not None
     assert (as_vector(model) - as_vector(plain)).norm() < 0.03 * (as_vector(plain) - start).norm()
     torch.testing.assert_close(list(model.buffers()), list(plain.buffers()), atol=2e-3, rtol=2e-3)
 
@@ -113,14 +100,16 @@ def test_dropout_is_drawn_anew_for_each_replay(tmp_path):
 def test_a_short_job_captures_nothing(tmp_path):
     step = make_step(build(tmp_path), REPLAYS, total=10)
     step(stacked())
-    assert step._graph is None
+    assert step.stepper.graph is None
 
 
 def test_a_users_own_head_runs_eagerly_and_one_line_says_so(tmp_path, capsys):
     MODELS.register_module('MoodyHead', module=type('MoodyHead', (NUNHead,), {}), force=True)
     step = make_step(build(tmp_path, options={'model.decode_head.type': 'MoodyHead'}), REPLAYS)
     step(stacked()), step(stacked())
-    assert step._graph is None and capsys.readouterr().out.count('MoodyHead is not known to be safe') == 1
+    assert (
+        step.stepper.graph is None and capsys.readouterr().out.count('MoodyHead is not known to be safe') == 1
+    )
 
 
 def test_the_guard_runs_a_step_behind_and_catches_up(tmp_path):
@@ -133,17 +122,6 @@ def test_the_guard_runs_a_step_behind_and_catches_up(tmp_path):
         step.catch_up()
 
 
-@pytest.mark.parametrize(('free', 'recomputes'), [(2**20, True), (2**40, False)])
-def test_nun_recomputes_only_where_the_card_lacks_room(free, recomputes, tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, 'free_bytes', lambda device: free)
-    model = build(tmp_path, 'nun', {'model.recompute': 'auto'})
-    step = make_step(model, FastPath('cpu'))
-    step(stacked(3))
-    assert model.unfolding.recompute == recomputes
-    step(stacked(2))  # another shape cannot use the graph's memory
-    assert model.unfolding.recompute
-
-
 @pytest.mark.parametrize(
     ('steps', 'tools', 'compiled'), [(9999, True, False), (10000, True, True), (10000, False, False)]
 )
@@ -151,6 +129,7 @@ def test_a_long_run_on_a_gpu_compiles_where_it_can(steps, tools, compiled, monke
     monkeypatch.setattr(torch.cuda, 'is_bf16_supported', lambda emulated: False)
     monkeypatch.setattr(fast_path, 'can_compile_for_gpu', lambda: tools)
     assert FastPath.choose(True, 'cuda', steps) == FastPath('cuda', True, False, True, compiled)
+    assert FastPath.choose('no-compile', 'cuda', steps) == FastPath('cuda', True, False, True)
     assert FastPath.choose(False, 'cuda', steps) == FastPath('cuda')
 
 
@@ -159,7 +138,7 @@ def test_the_predictor_replays_one_shape_and_runs_the_others_eagerly(tmp_path):
     eager, replayed = serve(copy.deepcopy(model), [], FastPath('cpu')), serve(model, [], REPLAYS)
     rng, results = np.random.default_rng(0), []
     for index, count in enumerate([2] * (CAPTURE_FROM_BATCHES + 1) + [1, 2]):
-        assert (replayed._graph is None) == (index < CAPTURE_FROM_BATCHES)
+        assert (replayed.stepper.graph is None) == (index < CAPTURE_FROM_BATCHES)
         images = rng.integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
         results.append((replayed.run(images, True, False), eager.run(images, True, False)))
     for ours, theirs in results:
@@ -193,9 +172,11 @@ def test_every_shipped_model_does_the_same_operations_at_every_step():
         for index in range(3):
             torch.manual_seed(index)
             begin_step(model, index / 3)
-            batch = [part for key, part in stacked(2, index).items() if key != 'data_samples']
+            batch = [part for key, part in stacked(2, index).items() if key != 'data_samples'] + [
+                torch.ones(())
+            ]
             if index == 0:
-                assert step._forward_backward(*batch).isfinite().all(), name
+                assert step._forward_backward(*batch)[0].isfinite().all(), name
                 continue
             with replaying.Recording() as recording:
                 step._forward_backward(*batch)
@@ -204,25 +185,6 @@ def test_every_shipped_model_does_the_same_operations_at_every_step():
         model.eval().segment(images := torch.rand(1, 3, 64, 64))
         with torch.no_grad(), replaying.Recording():
             model.segment(images, restore=True)
-
-
-@pytest.mark.parametrize(('steps', 'recaptured'), [(1, False), (3, True)])
-def test_a_batch_that_has_no_room_beside_the_graph_takes_its_place(steps, recaptured, tmp_path, monkeypatch):
-    monkeypatch.setattr('mmcos.engine.step.CAPTURE_FROM_STEPS', 3)
-    model, gradients = build(tmp_path), []
-    for fast in (FastPath('cpu'), REPLAYS):
-        step = make_step(copy.deepcopy(model), fast, accumulative_counts=9)
-
-        def crowded(_, inputs, step=step):
-            if len(inputs[0]) == 3 and step._graph:
-                raise torch.OutOfMemoryError
-
-        step.network.backbone.register_forward_pre_hook(crowded)
-        for seed, count in enumerate([2] * steps + [3, 2]):
-            step(stacked(count, seed))
-        gradients.append([parameter.grad for parameter in step.network.parameters()])
-    assert (step._graph is not None) == recaptured
-    torch.testing.assert_close(*gradients, atol=2e-3, rtol=2e-2)
 
 
 @pytest.mark.parametrize(
@@ -235,4 +197,4 @@ def test_a_batch_that_has_no_room_beside_the_graph_takes_its_place(steps, recapt
 def test_what_mmseg_does_on_the_host_runs_eagerly(options, tmp_path):
     step = make_step(build(tmp_path, options=options), REPLAYS, accumulative_counts=2)
     step(stacked())
-    assert step._graph is None and step.network.backbone.conv1.weight.grad.any()
+    assert step.stepper.graph is None and step.network.backbone.conv1.weight.grad.any()

@@ -159,6 +159,13 @@ def test_the_teacher_sees_the_clean_image(kind, tmp_path):
     assert on_dark['loss_features'] > 0.001 > on_clean['loss_features']
 
 
+def test_the_degraded_images_features_move_towards_the_teachers_and_not_back(tmp_path):
+    model = tiny.build(tiny.config(tmp_path, 'plain', options={'model.clean_teacher': True}).model).eval()
+    degraded, clean = (torch.rand(2, 3, 64, 64, requires_grad=True) for _ in range(2))
+    model.losses(degraded, torch.zeros(2, 64, 64, dtype=torch.long), clean)['loss_features'].backward()
+    assert clean.grad is None and degraded.grad.any()
+
+
 @pytest.mark.parametrize('head', ['drrnet', 'segformer', 'upernet'])
 def test_a_fresh_nun_of_one_stage_has_the_loss_of_its_baseline(head, tmp_path):
     config = plain_config(

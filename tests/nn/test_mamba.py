@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from mmcos.nn.mamba import mamba_scan
-from mmcos.nn.scan import selective_scan
+from mmcos.nn.scan import mamba_scan, selective_scan
 
 
 @pytest.mark.gpu

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import torch
+from mmcv.cnn.bricks import DropPath
 from mmengine.config import ConfigDict
 from mmengine.logging import MessageHub
 from mmengine.structures import PixelData
@@ -15,10 +16,11 @@ from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
 from mmcos.models.data_preprocessor import announce_normalisation, normalise, pad_for_test, to_images
-from mmcos.models.decode_heads import BinaryHead
-from mmcos.models.decode_heads.supervision import gives_one_map, supervise
+from mmcos.models.heads import BinaryHead
 from mmcos.models.samples import binary_logits, meta_of, samples_of, targets_of
-from mmcos.nn.interface import Output, begin_step
+from mmcos.models.supervision import criteria_of, gives_one_map, supervise
+from mmcos.nn.capturable import DRAWN_AHEAD
+from mmcos.nn.interface import FastPart, Output, begin_step
 from mmcos.nn.layers import resize
 from mmcos.nn.losses import feature_loss
 from mmcos.nn.norm import freeze_other_norms, share_norms
@@ -26,10 +28,11 @@ from mmcos.nn.norm import freeze_other_norms, share_norms
 Part = Mapping[str, object]
 Features = Sequence[Tensor]
 Samples = Sequence[SegDataSample] | None
+DRAWN_AHEAD[DropPath] = ('drop_prob', 1)  # that of OpenMMLab's backbones, which mmcos.nn may not import
 
 
 @MODELS.register_module()
-class Segmentor(EncoderDecoder):
+class Segmentor(EncoderDecoder, FastPart):
     """Takes the arguments and the weights of mmseg's `EncoderDecoder`. The head needs no `in_channels`.
 
     Args:
@@ -68,6 +71,9 @@ class Segmentor(EncoderDecoder):
     @property
     def network(self) -> nn.Module:
         return self
+
+    def idle_parts(self, training: bool) -> list[nn.Module]:
+        return [] if training else criteria_of(self.decode_head)
 
     def train(self, mode: bool = True) -> 'Segmentor':
         super().train(mode)

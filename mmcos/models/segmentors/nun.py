@@ -1,51 +1,36 @@
 """NUN (arXiv 2511.18164) as a segmentor, around any backbone and binary head."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from types import MappingProxyType
 
 import torch
 from mmseg.registry import MODELS
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
-from mmcos.models.decode_heads import BinaryHead
-from mmcos.models.decode_heads.supervision import gives_one_map, supervise
+from mmcos.models.heads import BinaryHead
 from mmcos.models.samples import binary_logits
 from mmcos.models.segmentors.base import Features, Part, Samples, Segmentor
 from mmcos.models.segmentors.nun_objective import Objective
+from mmcos.models.supervision import criteria_of, gives_one_map, supervise
 from mmcos.nn.interface import Output
 from mmcos.nn.layers import resize
 from mmcos.nn.nun.blocks import unpack
 from mmcos.nn.nun.settings import Settings
-from mmcos.nn.nun.unfolding import Segmenter, Unfolded, Unfolding
+from mmcos.nn.nun.unfolding import Unfolded, Unfolding, Wrapped
 
 _DEFAULT: Part = MappingProxyType({})
 
 
 @MODELS.register_module()
 class NUN(Segmentor):
-    """`docs/nun.md` explains each setting. A part that names no `type` gets the default one."""
+    """It also takes each field of `Settings`. A part that names no `type` gets the default one."""
 
     def __init__(
         self,
         backbone: Part,
         decode_head: Part,
-        stages: int = 4,
-        iterations: Sequence[int] = (4, 3, 3, 2),
-        encode_stages: Sequence[int] | None = None,
-        vss_width: int = 64,
-        state_size: int = 1,
-        mixer: str = 'vss',
-        scan: str = 'torch',
-        background: bool = True,
-        background_sees_observed: bool = True,
-        restoration: bool = True,
-        restoration_width: int = 32,
-        guidance: bool = True,
-        prompt_every: str = 'iteration',
-        rebuild: bool = False,
-        tone: bool = False,
-        recompute: bool | str = False,
         prompt: Part = _DEFAULT,
         quality: Part | None = _DEFAULT,
         loss_mask: Part = _DEFAULT,
@@ -54,15 +39,11 @@ class NUN(Segmentor):
         loss_background: Part | None = _DEFAULT,
         **kwargs: object,
     ) -> None:
-        settings = Settings(
-            *(stages, iterations, encode_stages, vss_width, state_size, mixer, scan),
-            *(background, background_sees_observed, restoration, restoration_width, guidance),
-            *(prompt_every, rebuild, tone, recompute),
-        )
+        own = {field.name: kwargs.pop(field.name) for field in fields(Settings) if field.name in kwargs}
+        settings = Settings(**own)  # type: ignore[arg-type]
         _refuse_unwrappable(decode_head)
         super().__init__(backbone, decode_head, **{**kwargs, 'shared_norms': True})  # type: ignore[arg-type]
-        self.restores = restoration
-        self.decode_head.loss_is_replaced = True
+        self.restores = settings.restoration
         levels, channels = self.decode_head.in_index, self.head_channels
         self.levels: Sequence[int] = [levels] if isinstance(levels, int) else levels
         channels = [channels] if isinstance(channels, int) else channels
@@ -70,14 +51,17 @@ class NUN(Segmentor):
         self.unfolding = Unfolding(
             channels, settings, MODELS.build({'type': 'LearnedPrompt', **prompt}), scorer
         )
-        self.objective = Objective(
-            stages, loss_mask, loss_restoration, loss_consistency if restoration else None, loss_background
-        )
+        consistency = loss_consistency if self.restores else None
+        self.objective = Objective(settings.stages, loss_mask, loss_restoration, consistency, loss_background)
+
+    def idle_parts(self, training: bool) -> list[nn.Module]:
+        """The objective takes the place of the head's own loss."""
+        return criteria_of(self.decode_head) if training else [*super().idle_parts(training), self.objective]
 
     def unfold(self, images: Tensor, restore: bool = True, second_best_at: Sequence[int] = ()) -> Unfolded:
         """Run Algorithm 1 on images (B,3,H,W), RGB in [0,1]."""
         return self.unfolding(
-            images, Segmenter(self.encode, self._outputs, self.levels), restore, second_best_at
+            images, Wrapped(self.encode, self._outputs, self.levels), restore, second_best_at
         )
 
     def segment_whole(self, images: Tensor, restore: bool = False, stages: bool = False) -> Output:

@@ -7,14 +7,14 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmcos.models.decode_heads.supervision import supervise
+from mmcos.models.supervision import supervise
+from mmcos.nn.interface import FastPart
 from mmcos.nn.losses import ranking_loss
 from mmcos.nn.nun.blocks import pack
 from mmcos.nn.nun.unfolding import Unfolded
 
 
-class Objective(nn.Module):
-    training_only = True
+class Objective(nn.Module, FastPart):
     consistency_weights: Tensor  # for each stage, from the first
 
     def __init__(
@@ -35,7 +35,6 @@ class Objective(nn.Module):
         self.background = None if background is None else MODELS.build({**defaults, **background})
         self.later_stages = tuple(range(2, stages + 1)) if consistency is not None else ()
         self.chosen_stages = self.later_stages
-        self.replayed = False
         self.register_buffer(
             'consistency_weights', torch.full((stages,), 1 / max(stages - 1, 1)), persistent=False
         )

@@ -13,11 +13,12 @@ from mmcos.nn.drrnet.fusion import MacroMicroFusion, Sum
 from mmcos.nn.drrnet.layers import Chain, ConvNorm, resize
 from mmcos.nn.drrnet.refine import PlainClassifier, ReverseRefinement
 from mmcos.nn.drrnet.rough import HEADS, GlobalRoughDecoder
+from mmcos.nn.interface import FastPart
 
 LEVELS = 4
 
 
-class DRRNetDecoder(nn.Module):
+class DRRNetDecoder(nn.Module, FastPart):
     """Turn a backbone's four feature maps into five predictions.
 
     Args:
@@ -26,6 +27,8 @@ class DRRNetDecoder(nn.Module):
         ocm, mdm, mmf, grd, drrm: whether to use each module, or a plain block in its place (Table II).
         ocm_fusion, mdm_fusion, mmf_fusion: 'cat' or 'add' (Tables III to V).
     """
+
+    compiled_whole = True
 
     def __init__(
         self,

@@ -9,10 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import resize as resize_to
+from mmcos.nn.norm import SharedNorm
 
 
-class ConvNorm(nn.Module):
+class ConvNorm(nn.Module, FastPart):
     """Convolution, BatchNorm and ReLU: the paper's CBR.
 
     A layer that serves several places has one convolution, and one BatchNorm for each of its `uses`. A
@@ -57,7 +59,8 @@ class ConvNorm(nn.Module):
 
     def fold_for_inference(self) -> None:
         """Fold each BatchNorm into its own copy of the convolution. The layer can no longer be trained."""
-        if self.folded is None and not any(getattr(norm, 'per_sample', False) for norm in self.norms):
+        per_sample = any(isinstance(norm, SharedNorm) and norm.per_sample for norm in self.norms)
+        if self.folded is None and not per_sample:
             norms = cast(Sequence[nn.BatchNorm2d], self.norms)
             self.folded = nn.ModuleList(fuse_conv_bn_eval(self.conv, norm) for norm in norms)
 

@@ -8,10 +8,18 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+
+from mmcos.nn.interface import FastPart
 
 SIDE = 4
 AREA = SIDE * SIDE
+
+
+class ThumbnailReader(nn.Module, FastPart):
+    """A prompt or a scorer that is given each image's `thumbnail`, and not the image."""
+
+    compiled_whole = True
 
 
 def pack(image: Tensor) -> Tensor:

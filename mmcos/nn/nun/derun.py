@@ -5,8 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import conv3, zeroed
-from mmcos.nn.nun.blocks import AREA, concatenate
+from mmcos.nn.nun.blocks import AREA, ThumbnailReader, concatenate
 from mmcos.nn.unet import UNet
 
 _PACKED = 3 * AREA
@@ -29,8 +30,10 @@ class Operator(nn.Module):
         return (blocks + self.residual(blocks)) * (1 + gain) + offset
 
 
-class GradientStep(nn.Module):
+class GradientStep(nn.Module, FastPart):
     """Eq. 22."""
+
+    compiled_whole = True
 
     def __init__(self, width: int, prompt_dim: int) -> None:
         super().__init__()
@@ -67,3 +70,23 @@ class DeRUN(nn.Module):
             blocks = blocks + (correction if guidance is None else correction + guidance)
             iterates.append(blocks)
         return iterates
+
+
+class LearnedPrompt(ThumbnailReader):
+    """The learned degradation prompt, in place of DA-CLIP in Eq. 19 (the paper's own ablation)."""
+
+    def __init__(self, dim: int = 32) -> None:
+        super().__init__()
+        self.dim = dim
+        self.features = nn.Sequential(
+            conv3(3, dim, stride=2), nn.ReLU(inplace=True), conv3(dim, dim, stride=2), nn.ReLU(inplace=True)
+        )
+        self.summarise = nn.Sequential(nn.Linear(dim + 6, dim), nn.SiLU())
+
+    def forward(self, small: Tensor) -> Tensor:
+        """The image at a quarter of its size (B,3,h,w), RGB in about [0,1], to (B,dim)."""
+        brightness = small.mean((2, 3), keepdim=True)
+        # Darkness and haze show most plainly in each colour's mean and spread; both are scaled to about 1.
+        contrast = (small - brightness).abs().mean((2, 3))
+        texture = self.features(4 * small - 2).mean((2, 3))
+        return self.summarise(torch.cat([texture, 4 * brightness.flatten(1) - 2, 16 * contrast - 2], 1))

@@ -4,16 +4,15 @@ import torch
 from torch import Tensor, nn
 
 from mmcos.nn.layers import conv3, resize, zeroed
+from mmcos.nn.nun.blocks import ThumbnailReader
 
 
-class LearnedQuality(nn.Module):
+class LearnedQuality(ThumbnailReader):
     """Scores restorations without a reference, by their distance to its own guess at the clean image.
 
     It is trained to rank them by their true error. Its guess starts as the last iterate, so until
     it learns better it takes the last.
     """
-
-    reads_thumbnails = True
 
     def __init__(self, width: int = 16) -> None:
         super().__init__()

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from mmcos.errors import MmcosError
-from mmcos.nn.mamba import mamba_scan
-from mmcos.nn.scan import selective_scan
+from mmcos.nn.scan import mamba_scan, selective_scan
 from mmcos.nn.vss import FourWayScan, Scan, convolution_mixer
 
 _SCANS: dict[str, Scan] = {'torch': selective_scan, 'mamba': mamba_scan}

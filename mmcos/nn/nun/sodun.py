@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import conv3, resize, zeroed
 from mmcos.nn.nun.blocks import AREA, by_colour, concatenate, thumbnail
 from mmcos.nn.unet import UNet
@@ -37,8 +38,10 @@ def foreground_share(image: Tensor, background: Tensor) -> Tensor:
     return (_over_colours(image * (image - background)) / (_over_colours(image * image) + 1e-3)).clamp(0, 1)
 
 
-class MaskStep(nn.Module):
+class MaskStep(nn.Module, FastPart):
     """Eq. 14 to 16, up to the decoder: adds what the last stage found to the encoder's features."""
+
+    compiled_whole = True
 
     def __init__(self, channels: Sequence[int], width: int, mixer: Callable[[], nn.Module]) -> None:
         super().__init__()
@@ -77,8 +80,10 @@ def _shrink(maps: Tensor, size: Sequence[int]) -> Tensor:
     return resize(maps if window == [1, 1] else F.avg_pool2d(maps, window), size)
 
 
-class BackgroundStep(nn.Module):
+class BackgroundStep(nn.Module, FastPart):
     """Eq. 17 and 18."""
+
+    compiled_whole = True
 
     def __init__(self, width: int, sees_observed: bool) -> None:
         super().__init__()

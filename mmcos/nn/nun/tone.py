@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import resize, zeroed
 from mmcos.nn.nun.blocks import by_colour, thumbnail
 
@@ -13,12 +14,14 @@ _SHADING_CELLS = 4
 _WIDTH = 64
 
 
-class Tone(nn.Module):
+class Tone(nn.Module, FastPart):
     """Darkness and haze change an image by unknown amounts. The backbone knows what the scene should look like.
 
     The image is standardised, given the levels that its features and statistics suggest, and blended with
     itself. A clean image can so be left as it is.
     """
+
+    compiled_whole = True
 
     def __init__(self, channels: int) -> None:
         super().__init__()

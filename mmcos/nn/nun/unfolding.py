@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
+from mmcos.nn.interface import Recomputing
 from mmcos.nn.layers import conv3, zeroed
-from mmcos.nn.nun.blocks import AREA, by_colour, pack, thumbnail, unpack
+from mmcos.nn.nun.blocks import AREA, ThumbnailReader, by_colour, pack, thumbnail, unpack
 from mmcos.nn.nun.derun import DeRUN
 from mmcos.nn.nun.quality import pick, rank
 from mmcos.nn.nun.settings import Settings
 from mmcos.nn.nun.sodun import BackgroundStep, MaskStep
 from mmcos.nn.nun.tone import Tone
 
-Result = TypeVar('Result')
 
-
-class Segmenter(NamedTuple):
+class Wrapped(NamedTuple):
     """The network that NUN wraps."""
 
     encode: Callable[[Tensor], Sequence[Tensor]]  # RGB in [0,1] to feature maps
@@ -54,17 +52,17 @@ class Unfolded:
         return [outputs[-1] for outputs in self.outputs]
 
 
-class Unfolding(nn.Module):
+class Unfolding(Recomputing):
     rebuilds: Tensor
 
     def __init__(
         self, channels: Sequence[int], settings: Settings, prompt: nn.Module, quality: nn.Module | None
     ) -> None:
-        """channels: of the segmenter's levels. Without `quality`, the last iterate is taken as the best."""
+        """channels: of the wrapped network's levels. Without `quality`, the last iterate is taken as the best."""
         super().__init__()
         self.settings = settings
         self.recompute = bool(settings.recompute)
-        self.replayed = False
+        self.recompute_if_tight = settings.recompute == 'auto'
         stages, width = settings.stages, settings.restoration_width
         restores = settings.restoration
         # Among the weights, as it decides what they compute. Those saved without it do not rebuild.
@@ -90,7 +88,7 @@ class Unfolding(nn.Module):
     def forward(
         self,
         pixels: Tensor,
-        segmenter: Segmenter,
+        wrapped: Wrapped,
         restore: bool = True,
         second_best_at: Collection[int] = (),
     ) -> Unfolded:
@@ -106,10 +104,10 @@ class Unfolding(nn.Module):
         mask, prompt = background[:, :AREA], None
         for k in range(1, self.settings.stages + 1):
             stage = _Stage(k, pixels, mask, background, result.features)
-            outputs, result.features = self._run(self._mask_step, segmenter, stage, best)  # lines 3 and 4
+            outputs, result.features = self.recomputed(self._mask_step, wrapped, stage, best)  # lines 3 and 4
             result.outputs.append(outputs)
             if k in second_best_at:
-                result.second_logits[k] = self._run(self._mask_step, segmenter, stage, second)[0][-1]
+                result.second_logits[k] = self.recomputed(self._mask_step, wrapped, stage, second)[0][-1]
             if k == self.settings.stages and not restore:
                 return result
             mask = pack(outputs[-1].sigmoid())
@@ -122,25 +120,25 @@ class Unfolding(nn.Module):
                 if prompt is None or self.settings.prompt_every == 'stage':
                     prompt = self._prompter(self.prompt, start, size)
                 if k == 1 and self.tone is not None:
-                    start = self.tone(start, result.features[segmenter.levels[-1]])
-                iterates = self._run(self.restorers[k - 1], start, mask, background, observed, prompt)
+                    start = self.tone(start, result.features[wrapped.levels[-1]])
+                iterates = self.recomputed(self.restorers[k - 1], start, mask, background, observed, prompt)
                 result.iterates.append(iterates)  # lines 7 to 10
                 best, second = self._choose(result, size, with_second=k + 1 in second_best_at)  # line 11
         result.restored = unpack(best, size)
         return result
 
     def _mask_step(
-        self, segmenter: Segmenter, stage: _Stage, image: Tensor
+        self, wrapped: Wrapped, stage: _Stage, image: Tensor
     ) -> tuple[list[Tensor], Sequence[Tensor]]:
         size, features = stage.pixels.shape[-2:], stage.features
         if self.settings.encodes_at(stage.number):
             restored = unpack(image, size)
-            features = segmenter.encode(restored + self.join(torch.cat([restored, stage.pixels], 1)))
-        refined, levels = list(features), [features[level] for level in segmenter.levels]
+            features = wrapped.encode(restored + self.join(torch.cat([restored, stage.pixels], 1)))
+        refined, levels = list(features), [features[level] for level in wrapped.levels]
         levels = self.masks[stage.number - 1](levels, image, stage.mask, stage.background)
-        for level, maps in zip(segmenter.levels, levels):
+        for level, maps in zip(wrapped.levels, levels):
             refined[level] = maps
-        return segmenter.decode(refined, size), features
+        return wrapped.decode(refined, size), features
 
     def _choose(self, result: Unfolded, size: Sequence[int], with_second: bool) -> tuple[Tensor, Tensor]:
         """Each sample's best and second-best iterate of the latest stage (Eq. 24)."""
@@ -161,12 +159,6 @@ class Unfolding(nn.Module):
         vector = encoder(_view(encoder, image, size))
         return lambda _: vector
 
-    def _run(self, step: Callable[..., Result], *inputs: object) -> Result:
-        if self.recompute and torch.is_grad_enabled():
-            # A replayed step draws no random numbers, and a graph cannot save their generator's state.
-            return checkpoint(step, *inputs, use_reentrant=False, preserve_rng_state=not self.replayed)
-        return step(*inputs)
-
 
 def _default_to_not_rebuilding(_: nn.Module, weights: dict[str, Tensor], prefix: str, *rest: object) -> None:
     if prefix + 'join.weight' in weights:
@@ -175,4 +167,4 @@ def _default_to_not_rebuilding(_: nn.Module, weights: dict[str, Tensor], prefix:
 
 def _view(part: nn.Module, blocks: Tensor, size: Sequence[int]) -> Tensor:
     """A packed image as a prompt encoder or quality scorer takes it."""
-    return thumbnail(blocks) if getattr(part, 'reads_thumbnails', False) else unpack(blocks, size)
+    return thumbnail(blocks) if isinstance(part, ThumbnailReader) else unpack(blocks, size)

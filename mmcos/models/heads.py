@@ -1,17 +1,20 @@
-"""What our decode heads share: one output channel, and a loss over several outputs."""
+"""Our decode heads: one output channel, and a loss over several outputs."""
 
 from collections.abc import Mapping, Sequence
 
-from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
-from mmcos.models.decode_heads.supervision import supervise
+from mmcos.models.supervision import DeepHead, supervise
+from mmcos.nn.drrnet import DRRNetDecoder
+from mmcos.nn.pyramid import PyramidDecoder
+
+_ABLATIONS = ('ocm', 'mdm', 'mmf', 'grd', 'drrm', 'ocm_fusion', 'mdm_fusion', 'mmf_fusion')
 
 
-class BinaryHead(BaseDecodeHead):
+class BinaryHead(DeepHead):
     """A head whose `decoder` maps feature maps, fine to coarse, to logit maps, coarse to fine.
 
     Args:
@@ -72,3 +75,38 @@ class BinaryHead(BaseDecodeHead):
         self, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: object = None
     ) -> dict[str, Tensor]:
         return supervise(self, self._stack_batch_gt(samples)[:, 0])(self.outputs(inputs))
+
+
+@MODELS.register_module()
+class NUNHead(BinaryHead):
+    """NUN's light top-down head. In a `Segmentor` it makes the plain baseline.
+
+    Args:
+        subpixel: predict every pixel, and not every fourth, for objects only a few pixels wide.
+    """
+
+    def __init__(
+        self, in_channels: Sequence[int], channels: int = 64, subpixel: bool = False, **kwargs: object
+    ) -> None:
+        super().__init__(in_channels, channels, **kwargs)  # type: ignore[arg-type]
+        self.decoder = PyramidDecoder(in_channels, channels, subpixel)
+
+
+@MODELS.register_module()
+class DRRNetHead(BinaryHead):
+    """DRRNet's decoder, with its five outputs. It also takes `DRRNetDecoder`'s ablation settings."""
+
+    def __init__(self, in_channels: Sequence[int], channels: int = 128, **kwargs: object) -> None:
+        ablations = {name: kwargs.pop(name) for name in _ABLATIONS if name in kwargs}
+        super().__init__(in_channels, channels, **kwargs)  # type: ignore[arg-type]
+        self.decoder = DRRNetDecoder(in_channels, channels, **ablations)  # type: ignore[arg-type]
+
+    def check_features(self, inputs: Sequence[Tensor]) -> None:
+        super().check_features(inputs)
+        sizes = [tuple(inputs[index].shape[-2:]) for index in self.in_index]
+        sides = [pair for fine, coarse in zip(sizes, sizes[1:]) for pair in zip(fine, coarse)]
+        if any(abs(fine - 2 * coarse) > 1 for fine, coarse in sides):
+            raise MmcosError(
+                f'DRRNetHead needs strides 4, 8, 16 and 32, but the backbone gives maps of {sizes}. For a '
+                'dilated ResNet, set model.backbone.strides=(1,2,2,2) and model.backbone.dilations=(1,1,1,1).'
+            )

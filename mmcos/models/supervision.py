@@ -9,7 +9,15 @@ from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
 from mmcos.models.losses import against
+from mmcos.nn.interface import FastPart
 from mmcos.nn.layers import resize
+
+
+class DeepHead(BaseDecodeHead):
+    """A head with a loss on each of several outputs."""
+
+    output_weights: Sequence[float] | None = None
+    loss_final: nn.Module | None
 
 
 def gives_one_map(kind: type) -> bool:
@@ -33,12 +41,15 @@ def supervise(
     """
     scorers = [
         (str(loss.loss_name), against(loss, labels, head.ignore_index))
-        for loss in criteria or _criteria(head)
+        for loss in criteria or criteria_of(head)
     ]
+    output_weights, final = (
+        (head.output_weights, head.loss_final) if isinstance(head, DeepHead) else (None, None)
+    )
 
     def losses_of(outputs: Sequence[Tensor]) -> dict[str, Tensor]:
         outputs = [resize(logits.float(), labels.shape[-2:], head.align_corners) for logits in outputs]
-        weights = getattr(head, 'output_weights', None) or [1.0] * len(outputs)
+        weights = output_weights or [1.0] * len(outputs)
         if len(weights) != len(outputs):
             raise MmcosError(
                 f'model.decode_head.output_weights needs {len(outputs)} values, not {len(weights)}.'
@@ -47,8 +58,8 @@ def supervise(
         for name, score in scorers:
             for weight, logits in zip(weights, outputs):
                 losses[name] = weight * score(logits) + losses.get(name, 0)
-        if (final := getattr(head, 'loss_final', None)) is not None:
-            losses[final.loss_name] = final(outputs[-1], labels, ignore_index=head.ignore_index)
+        if final is not None:
+            losses[str(final.loss_name)] = final(outputs[-1], labels, ignore_index=head.ignore_index)
         return losses
 
     return losses_of
@@ -56,9 +67,10 @@ def supervise(
 
 def check_losses(network: nn.Module) -> None:
     """mmseg's default loss is a softmax, which fails deep inside torch on one channel."""
+    idle = network.idle_parts(training=True) if isinstance(network, FastPart) else []
     for head in network.modules():
-        used = isinstance(head, BaseDecodeHead) and not getattr(head, 'loss_is_replaced', False)
-        criteria = _criteria(head) if used and head.out_channels == 1 else ()
+        binary = isinstance(head, BaseDecodeHead) and head.out_channels == 1
+        criteria = [loss for loss in criteria_of(head) if loss not in idle] if binary else []
         if any(isinstance(loss, CrossEntropyLoss) and not loss.use_sigmoid for loss in criteria):
             raise MmcosError(
                 f'{type(head).__name__} has one output channel, so its loss_decode needs use_sigmoid=True, '
@@ -66,6 +78,6 @@ def check_losses(network: nn.Module) -> None:
             )
 
 
-def _criteria(head: BaseDecodeHead) -> list[nn.Module]:
+def criteria_of(head: BaseDecodeHead) -> list[nn.Module]:
     losses = getattr(head, 'loss_decode', [])
     return list(losses) if isinstance(losses, nn.ModuleList | list) else [losses]
