@@ -102,6 +102,7 @@ class _Track:
     def __init__(self) -> None:
         self.number: int | None = None  # None while it is on trial
         self.seen: list[_Sighting] = []  # all that are on trial, and later only the last
+        self.recent: deque[_Sighting] = deque(maxlen=2)  # so that one bad frame cannot lead it astray
         self.missed: list[FrameResult] = []
         self.speed = np.zeros(2)
 
@@ -122,6 +123,7 @@ class _Track:
             last = self.seen[-1]
             self.speed = 0.7 * self.speed + 0.3 * (new.centre - last.centre) / (frame.time - last.frame.time)
         self.seen.append(new)
+        self.recent.append(new)
         if self.number is None:
             if len(self.seen) < 2 or sum(one.frame.span for one in self.seen) < _TRIAL:
                 return
@@ -174,13 +176,16 @@ def _pairs(tracks: list[_Track], regions: list[FoundObject], frame: FrameResult)
     if not (tracks and regions):
         return []
     centres, areas = np.array([one.centre for one in regions]), np.array([one.area for one in regions])
-    costs = np.empty((len(tracks), len(regions)))
-    for row, track in enumerate(tracks):
-        last = track.seen[-1]
-        expected = last.centre + track.speed * min(frame.time - last.frame.time, _GAP)
-        reach = last.length / 2 + math.hypot(*frame.size) * frame.span  # it may cross the frame in a second
-        distance, growth = np.hypot(*(centres - expected).T) / reach, abs(np.log(areas / last.area)) / _GROWTH
-        costs[row] = np.where(np.maximum(distance, growth) < 1, distance + growth / 2, 2)
+    costs = np.full((len(tracks), len(regions)), 2.0)
+    for track, row in zip(tracks, costs):
+        for last in track.recent:
+            expected = last.centre + track.speed * min(frame.time - last.frame.time, _GAP)
+            reach = (
+                last.length / 2 + math.hypot(*frame.size) * frame.span
+            )  # it may cross the frame in a second
+            distance = np.hypot(*(centres - expected).T) / reach
+            growth = abs(np.log(areas / last.area)) / _GROWTH
+            np.minimum(row, distance + growth / 2, out=row, where=np.maximum(distance, growth) < 1)
     return [pair for pair in zip(*linear_sum_assignment(costs)) if costs[pair] < 2]
 
 

@@ -67,3 +67,8 @@ def test_frames_come_in_order_and_never_wait_long():
         assert frame.number == n and read[-1] - n <= 13
         assert frame.mask.shape == (480, 854) and all(one.track for one in frame.objects)
     assert n == 299
+
+
+def test_one_bad_frame_does_not_break_a_track():
+    scenes = 5 * [[box(100)]] + [[box(70, 70, 105, 105)]] + 20 * [[box(100, width=30, height=30)]]
+    assert {one.track for frame in link(frames_of(scenes)) for one in frame.objects} == {1}
