@@ -19,7 +19,6 @@ from mmcos.folders.naming import folder_name, split_of
 from mmcos.folders.outputs import guard
 from mmcos.folders.pairing import Pair, Sets, all_pairs, read_truth
 from mmcos.folders.walking import data_files, is_picture
-from mmcos.imaging.reading import find_bits
 from mmcos.inference import Predictor, StoredDecision
 from mmcos.inference.decision import EVEN, FALSE_ALARMS, calibrated, points
 from mmcos.inference.onnx_backend import METADATA_KEY
@@ -52,8 +51,7 @@ def calibrate_model(
     with ExitStack() as guards:
         for path in filter(None, (any(has_object) and curve, save)):
             guards.enter_context(guard(path.parent, [path], [root, model_file(source)]))
-        bits = max(filter(None, (predictor.backend.info.bits, find_bits(list(labels)))), default=None)
-        predictions = tqdm(predictor.each(labels, bits), total=len(labels), unit='photo', disable=None)
+        predictions = tqdm(predictor.each(labels), total=len(labels), unit='photo', disable=None)
         scores = [points(prediction.peak) for prediction in predictions]
         found = calibrate(scores, has_object, false_alarms, EVEN)
         if save:
@@ -76,12 +74,12 @@ def _labels(root: Path, empty: Sequence[str], seen: Sequence[str]) -> Labels:
     split = 'val' if len(seen_among(val, seen)) < len(val) else 'test'
     if val and split == 'test':
         logger.warning('The model was trained on the val folder, so the test folder chooses the threshold.')
-    if data:
-        check_split(data, 'train' if split == 'val' else 'test')
     skipped = set(trained_among(splits[split], seen))
     pairs = [pair for pair in all_pairs(splits[split]) if str(pair.image) not in skipped]
     if data:
         marks = list(parallel_map(lambda pair: bool(read_truth(pair).any()), pairs))
+        if any(marks):  # it would refuse a set of only empty masks
+            check_split(data, split)
     else:
         marks = _outside_empty_folders(root, [pair.image for pair in pairs], empty)
     for mark, kind in ((False, 'Empty'), (True, 'With an object')):

@@ -12,6 +12,7 @@ from mmcos.app.visit import Visit
 from mmcos.errors import MmcosError
 from mmcos.imaging.degradations import LEVELS
 from mmcos.inference import Predictor
+from mmcos.inference.decision import EVEN, as_points
 
 THEME = gr.themes.Default(primary_hue='emerald', font=['system-ui', 'sans-serif'], font_mono=['monospace'])
 THEME.set(block_info_text_color='*neutral_500')
@@ -31,13 +32,14 @@ CSS = """
 _INTRODUCTION = (
     '# Find what is hidden\nDrop in a photo to see its concealed objects. It stays on this computer.'
 )
+_OVERLAY_NOTE = 'Drag the handle to compare with the photo. A thin yellow line marks what is doubtful.'
 _WAITING = wording.sentence('Drop in a photo to begin. The first one takes longer, while the model loads.')
 _DEGRADATIONS = {
     'haze': 'Haze',
     'low-light': 'Darkness',
     'blur': 'Blur',
 }  # in the order that light meets them
-_LOWEST, _USUAL, _HIGHEST = 0.01, 0.5, 0.99
+_USUAL_OUTLINE = 0.5
 _SAVE = """file => {
     if (file) Object.assign(document.createElement('a'), {href: file.url, download: file.orig_name}).click()
 }"""
@@ -60,21 +62,25 @@ def build_page(
                 model = gr.Dropdown(list(models), label='Model', filterable=False)
                 terms = gr.Markdown(wording.terms(models[0]), elem_id='terms')
                 threshold = gr.Slider(
-                    _LOWEST, _HIGHEST, _USUAL, step=0.01, label='Threshold', info='Lower it to mark more.'
+                    1, 99.9, EVEN, step=0.1, label='Threshold', info='Lower it to count fainter objects.'
                 )
                 with gr.Accordion('Make the photo harder', elem_id='levels'):
                     levels = [
                         gr.Radio(['none', *LEVELS], value='none', label=label, elem_id=preset)
                         for preset, label in _DEGRADATIONS.items()
                     ]
-                min_area = gr.Number(0, label='Smallest object', info='In pixels. Raise it to drop specks.')
+                with gr.Accordion('Outlines and specks', open=False):
+                    outline = gr.Slider(
+                        0.05, 0.95, _USUAL_OUTLINE, step=0.05, label='Outline', info='Lower it to widen them.'
+                    )
+                    min_area = gr.Number(0, label='Smallest object', info='In pixels. 1 keeps every speck.')
             with gr.Column(scale=2):
                 status = gr.HTML(_WAITING, elem_id='status')
                 with gr.Column(visible=False) as results:
                     with gr.Tabs() as tabs:
                         with gr.Tab('Overlay', id='overlay'):
                             overlay = slider(elem_id='overlay')
-                            gr.Markdown('Drag the handle to compare the overlay with the photo.')
+                            gr.Markdown(_OVERLAY_NOTE)
                         with gr.Tab('Cut-out'):
                             cutout = view(elem_id='cutout')
                         with gr.Tab('Probability'):
@@ -86,7 +92,7 @@ def build_page(
                     download = gr.Button('Download the results', variant='primary')
                     objects = gr.HTML(elem_id='objects')
         archive = gr.File(visible='hidden')
-        photo_id, last_default, had_restored = gr.State(''), gr.State(_USUAL), gr.State(False)
+        photo_id, last_default, had_restored = gr.State(''), gr.State(EVEN), gr.State(False)
 
         def leave(request: gr.Request) -> None:
             if visit := visits.pop(request.session_hash, None):
@@ -108,7 +114,9 @@ def build_page(
                 status: wording.sentence(f'Looking at {visit.name}…'),
             }
 
-        def show(request: gr.Request, name: str, chosen: float, area: float | None, *rest: object) -> Changes:
+        def show(
+            request: gr.Request, name: str, chosen: float, edge: float, area: float | None, *rest: object
+        ) -> Changes:
             default, was_restored, *strengths = rest
             if not (visit := visits.get(request.session_hash)):
                 return {status: gr.skip()}
@@ -117,11 +125,15 @@ def build_page(
             )
             try:
                 predictor = load(name)
-                # Until it is moved, the slider follows each model's own threshold, as nearly as it can.
-                own = min(max(round(predictor.threshold, 2), _LOWEST), _HIGHEST)
-                follows = chosen == default
-                used = predictor.threshold if follows else chosen
-                prediction = visit.predict(predictor, steps, used, round(area or 0))
+                # Until it is moved, the slider follows each model's own threshold.
+                own, follows = as_points(predictor.threshold), chosen == default
+                prediction = visit.predict(
+                    predictor,
+                    steps,
+                    own if follows else chosen,
+                    round(area or predictor.min_area),
+                    None if edge == _USUAL_OUTLINE else edge,
+                )
                 files = visit.previews()
             except (MmcosError, OSError) as error:
                 return fault(error)
@@ -147,13 +159,13 @@ def build_page(
 
         # One queue, so that one thing at a time uses the models and the visits.
         on = partial(gr.on, concurrency_id='work', api_visibility='undocumented', show_progress='minimal')
-        changes = [photo_id.change, model.change, threshold.change, min_area.change]
+        changes = [photo_id.change, model.change, threshold.change, outline.change, min_area.change]
         shown = [status, results, overlay, cutout, probability, restored, restored_tab, tabs, objects]
         on(upload.upload, receive, upload, [upload, photo_id, status, results], trigger_mode='multiple')
         on(
             changes + [level.change for level in levels],
             show,
-            [model, threshold, min_area, last_default, had_restored, *levels],
+            [model, threshold, outline, min_area, last_default, had_restored, *levels],
             [*shown, threshold, last_default, had_restored],
             trigger_mode='always_last',
             show_progress_on=status,

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from mmcos.errors import MmcosError
+from mmcos.folders.results import picture_name
 from mmcos.imaging.degradations import degrade, rng_for
 from mmcos.imaging.reading import read_alpha, read_image
 from mmcos.imaging.writing import write_image
@@ -30,27 +31,34 @@ class Visit:
     def __init__(self, upload: Path, root: Path) -> None:
         try:
             self._original, self._alpha = read_image(upload), read_alpha(upload)
+            self._folder = root / token_hex(16)
+            self._folder.mkdir()
+            self._file = upload.replace(self._folder / f'upload{upload.suffix}')
         except MmcosError as error:
             raise MmcosError(str(error).replace(f'{upload.parent}{os.sep}', '')) from error
         finally:
             upload.unlink(missing_ok=True)
         self.name = upload.name
-        self._folder = root / token_hex(16)
-        self._folder.mkdir()
         self._drawn: list[Path] = []
         self.ran: tuple[Predictor, Degradations] | None = None
 
     def predict(
-        self, predictor: Predictor, degradations: Degradations, threshold: float, min_area: int
+        self,
+        predictor: Predictor,
+        degradations: Degradations,
+        threshold: float,
+        min_area: int,
+        outline: float | None,
     ) -> Prediction:
         """The network runs only for another model or degradation."""
         if self.ran != (predictor, degradations):
-            photo = self._original
+            bits = predictor.bits_for([self._file])
+            photo = read_image(self._file, bits=bits) if bits else self._original
             for preset, level in degradations:
                 photo = degrade(photo, preset, level, rng_for(preset, 0))
             self._prediction = predictor.infer([predictor.prepare(photo)], restore=True)[0]
             self._photo, self.ran = photo, (predictor, degradations)
-        self._prediction = replace(self._prediction, threshold=threshold, min_area=min_area)
+        self._prediction = replace(self._prediction, threshold=threshold, min_area=min_area, outline=outline)
         return self._prediction
 
     def previews(self) -> dict[str, str]:
@@ -74,7 +82,7 @@ class Visit:
             pictures['degraded'] = photo
         with TemporaryDirectory(dir=self._folder) as name:
             for kind, pixels in pictures.items():
-                write_image(Path(name, f'{stem}.png' if kind == 'map' else f'{stem}_{kind}.png'), pixels)
+                write_image(Path(name, picture_name(stem, None if kind == 'map' else kind)), pixels)
             decision = decide(self._prediction, Path(self.name), self.name)
             write_tables([decision], *(Path(name, table) for table in TABLES))
             return shutil.make_archive(str(self._new_folder() / f'{stem}_results'), 'zip', name)

@@ -22,20 +22,19 @@ def terms(model: str) -> str:
 
 def verdict(name: str, prediction: Prediction) -> str:
     count, threshold = len(prediction.objects), f'at a threshold of {prediction.threshold:g}'
-    if not count:
-        return sentence(f'Found no object in {name} {threshold}. A lower one may show a faint object.')
-    return sentence(f'Found {count:,} object{"s" * (count > 1)} in {name} {threshold}.')
+    found = f'{count:,} object{"s" * (count > 1)}' if count else 'no object'
+    return sentence(f'Found {found} in {name} {threshold}. The photo scores {prediction.score:g} out of 100.')
 
 
 def object_table(prediction: Prediction) -> str:
     if not (objects := prediction.objects):
         return ''
     height, width = prediction.size
-    head = ('Object', 'Confidence', 'Area (px)', 'Share of photo', 'Centre (x, y)', 'Width × height')
+    head = ('Object', 'Score', 'Area (px)', 'Share of photo', 'Centre (x, y)', 'Width × height')
     rows = [
         (
             str(number),
-            f'{one.confidence:.3f}',
+            f'{one.confidence:.1f}',
             f'{one.area:,}',
             f'{one.area / (height * width):.1%}',
             '{:.0f}, {:.0f}'.format(*one.centre),

@@ -58,6 +58,10 @@ def cutoff(threshold: float) -> np.float32:
     return low
 
 
+def as_points(threshold: float) -> float:
+    return points(float(cutoff(threshold)))
+
+
 def check_decision(threshold: float, min_area: int, outline: float | None = None) -> None:
     if not 0 < threshold < 100:
         raise MmcosError(
@@ -82,7 +86,7 @@ def calibrated(found: Calibration, false_alarms: float) -> StoredDecision:
 
 def decision_of_training(scores: Sequence[float], has_object: Sequence[bool], own: float) -> StoredDecision:
     """From validation's scores in points. It never goes below the config's `own`, which would widen the masks."""
-    lowest = points(float(cutoff(own)))
+    lowest = as_points(own)
     with suppress(MmcosError):  # too few empty images, which `describe_decision` says
         return calibrated(calibrate(np.maximum(scores, lowest), has_object, FALSE_ALARMS), FALSE_ALARMS)
     return StoredDecision(threshold=lowest)

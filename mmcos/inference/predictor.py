@@ -1,6 +1,6 @@
 """The one way from images to predictions, for every command and for Python."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby, islice
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.reading import read_image, to_rgb
+from mmcos.imaging.reading import find_bits, read_image, to_rgb
 from mmcos.imaging.resizing import resize_photo
 from mmcos.inference.backend import Backend, Maps, Size, check_finite
 from mmcos.inference.decision import check_decision
@@ -78,10 +78,16 @@ class Predictor:
         batches = in_batches(map(self.prepare, images), self.photos_at_once)
         return [prediction for batch in batches for prediction in self.infer(batch)]
 
-    def each(self, files: Iterable[Path], bits: int | None = None) -> Iterator[Prediction]:
+    def bits_for(self, files: Iterable[Path]) -> int | None:
+        """The one depth at which to read the 16-bit photos among these: the model's, unless theirs is greater."""
+        return max(filter(None, (self.backend.info.bits, find_bits(files))), default=None)
+
+    def each(self, files: Collection[Path], bits: int | None = None) -> Iterator[Prediction]:
         """For any number of files, which threads read while the network runs."""
         with ThreadPoolExecutor(thread_count()) as pool:
-            read = run_ahead(pool, partial(self.prepare, bits=bits), files, self.photos_at_once)
+            read = run_ahead(
+                pool, partial(self.prepare, bits=bits or self.bits_for(files)), files, self.photos_at_once
+            )
             for batch in in_batches((work.result() for _, work in read), self.photos_at_once):
                 yield from self.infer(batch)
 

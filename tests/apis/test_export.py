@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 
@@ -82,6 +83,21 @@ def test_an_int8_file_follows_its_checkpoint_or_is_refused(generated, tmp_path, 
     with pytest.raises(MmcosError, match='drift'):
         export.export(checkpoint, tmp_path / 'other.onnx', int8=True, photos=generated / 'test')
     assert not (tmp_path / 'other.onnx').exists()
+
+
+def test_one_large_token_does_not_round_the_others_away(tmp_path):
+    rng = np.random.default_rng(0)
+    tokens, weights = (rng.normal(size=shape).astype(np.float32) for shape in ((8, 128), (128, 128)))
+    tokens[0] *= 1000
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 18]> g (float[8, 128] x) => (float[8, 128] y) { y = MatMul(x, w) }'
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, 'w'))
+    onnx.save(model, path := tmp_path / 'layer.onnx')
+    quantising.quantise(path)
+    (found,) = onnxruntime.InferenceSession(path).run(None, dict(x=tokens))
+    errors = np.linalg.norm(found - tokens @ weights, axis=1) / np.linalg.norm(tokens @ weights, axis=1)
+    assert 1e-4 < errors.min() <= errors.max() < 0.03
 
 
 def test_a_file_that_is_not_ours_gets_one_line(tmp_path):

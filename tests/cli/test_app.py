@@ -136,11 +136,23 @@ def status_of(app, path, body=None, **headers):
 def test_the_download_is_what_predict_writes_for_a_turned_photo(app, visit, scene, turned, tmp_path):
     Image.open(scene).crop((0, 0, 80, 60)).save(photo := tmp_path / 'turned.jpg', **turned(6))
     drop(page := visit(app), photo)
-    page.get_by_label('number input for Threshold').fill('0.3')
-    expect(page.locator('#status')).to_contain_text('threshold of 0.3')
+    page.get_by_label('number input for Threshold').fill('45')
+    expect(page.locator('#status')).to_contain_text('threshold of 45')
+    before = overlay(page).get_attribute('src')
+    page.get_by_text('Outlines and specks').click()
+    page.get_by_label('number input for Outline').fill('0.1')
+    expect(overlay(page)).not_to_have_attribute('src', before)
     files = download(page)
 
-    flags = ['--mask', '--overlay', '--cutout', '--restored', '--objects', '--no-fast', '--threshold', '0.3']
+    flags = [
+        '--mask',
+        '--overlay',
+        '--cutout',
+        '--restored',
+        '--objects',
+        '--no-fast',
+    ]
+    flags += ['--threshold', '45', '--outline', '0.1']
     assert main(['predict', app.models[0], str(photo), '--out', str(tmp_path / 'out'), *flags]) == 0
     assert set(files) == {path.name for path in (tmp_path / 'out').glob('[!.]*')}
     for path in (tmp_path / 'out').glob('*.png'):

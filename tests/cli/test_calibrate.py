@@ -1,9 +1,11 @@
 import csv
+import json
 import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import mmcos
@@ -75,13 +77,32 @@ def test_val_chooses_the_threshold_and_test_stays_untouched(masks, model):
     assert mmcos.load('mine.pth').threshold == val != test
 
 
-def test_empty_photos_are_enough(model, capsys):
-    empty = photos('scenes', 7, 1)
+@pytest.mark.parametrize('with_objects', [None, 0])
+def test_empty_photos_are_enough(with_objects, model, capsys):
+    empty = photos('scenes', 7, 1, with_objects)
     assert calibrate(model, 'scenes', '--save', 'mine.pth', '--second-look', '--min-area', '9') == 0
     assert 'how many the threshold would miss' in capsys.readouterr().out
     mine = mmcos.load('mine.pth')
     assert (mine.second_look, mine.min_area) == (True, 9)
     assert mine.threshold == second_highest(model, empty, second_look=True, min_area=9)
+
+
+def test_a_released_onnx_file_keeps_its_probabilities_and_its_copy_has_the_threshold(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    graph = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 18]>
+        darkest (uint8[n, 8, 8, 3] image) => (float[n, 8, 8] logits) <int64[1] axis = {3}> {
+            levels = Cast <to = 1> (image)
+            logits = ReduceMin <keepdims = 0> (levels, axis)
+        }""")
+    stored = dict(size=[8, 8], tiled=False, threshold=0.9, restores=False, align_corners=False, trained_on=[])
+    onnx.helper.set_model_props(graph, dict(mmcos=json.dumps(stored)))
+    onnx.save(graph, 'old.onnx')
+    for level in (3, 5, 20):
+        write_image(f'scenes/{level}.png', np.full((8, 8, 3), level, np.uint8))
+    assert calibrate('old.onnx', 'scenes', '--save', 'new.onnx') == 0
+    old, new = (mmcos.load(name)('scenes/20.png') for name in ('old.onnx', 'new.onnx'))
+    assert (old.threshold, old.score, len(old.objects)) == (0.9, 1 / (1 + np.exp(-20)), 1)
+    assert (new.threshold, new.score, new.objects) == (90, 90, [])
 
 
 @pytest.mark.parametrize(

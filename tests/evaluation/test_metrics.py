@@ -3,11 +3,13 @@ import shutil
 
 import pytest
 import torch
+from mmengine.evaluator import Evaluator
 
 from mmcos.cli import main
 from mmcos.errors import MmcosError
-from mmcos.evaluation.metrics import CODMetric
+from mmcos.evaluation.metrics import CODMetric, validated_decision
 from mmcos.imaging.reading import read_image
+from mmcos.inference import describe_decision
 from mmcos.scoring.measures import IMAGE_MEASURES
 
 
@@ -21,6 +23,26 @@ def test_one_and_two_channel_models_score_alike():
     torch.manual_seed(0)
     logits, labels = torch.randn(2, 20, 30), (torch.rand(1, 20, 30) > 0.7).long()
     assert scores(logits, labels) == pytest.approx(scores(logits.softmax(0)[1:], labels), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ('empty', 'threshold', 'says'),
+    [
+        ([20.0] * 37 + [60.0, 70.0], 60, 'marks 1 of 39 empty ones, and 1 of 2 with an object'),
+        ([20.0] * 19, 50, 'marks 0 of 19 empty ones, and 1 of 2 with an object'),
+        ([70.0] * 18, 50, 'not calibrated'),
+    ],
+)
+def test_validation_calibrates_where_it_has_enough_empty_images(empty, threshold, says):
+    evaluator = Evaluator(CODMetric())
+    for points, label in [*((points, 0) for points in empty), (40.0, 1), (90.0, 1)]:
+        maps = dict(seg_logits=torch.rand(1, 4, 4), gt_sem_seg=torch.full((1, 4, 4), label))
+        evaluator.process(
+            [dict(dataset_name='val', points=points, **{k: dict(data=v) for k, v in maps.items()})]
+        )
+    evaluator.evaluate(len(empty) + 2)
+    decision = validated_decision(evaluator, 0.5)
+    assert decision['threshold'] == threshold and says in describe_decision(decision)
 
 
 def test_a_mask_that_was_not_binarised_is_refused():
