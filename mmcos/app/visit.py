@@ -7,13 +7,13 @@ from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 
 from mmcos.errors import MmcosError
 from mmcos.folders.results import picture_name
 from mmcos.imaging.degradations import degrade, rng_for
 from mmcos.imaging.reading import read_alpha, read_image
+from mmcos.imaging.resizing import shrink
 from mmcos.imaging.writing import write_image
 from mmcos.inference import Predictor
 from mmcos.inference.files import picture
@@ -66,11 +66,8 @@ class Visit:
         folder = self._new_folder()
         files = {}
         for kind, pixels in self._pictures().items():
-            if (scale := _PREVIEW_SIDE / max(pixels.shape[:2])) < 1:
-                size = [max(round(side * scale), 1) for side in pixels.shape[1::-1]]
-                pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
             files[kind] = str(folder / f'{kind}.png')
-            write_image(files[kind], pixels)
+            write_image(files[kind], shrink(pixels, _PREVIEW_SIDE))
         return files
 
     def archive(self) -> str:

@@ -10,10 +10,10 @@ from mmengine.evaluator import BaseMetric, Evaluator
 from mmseg.registry import EVALUATOR, METRICS
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.writing import write_image
 from mmcos.inference.decision import StoredDecision, decision_of_training
 from mmcos.inference.prediction import to_bytes
 from mmcos.models.samples import foreground_probability
+from mmcos.scoring import write_map
 from mmcos.scoring.measures import ImageScore, score_image
 from mmcos.scoring.restoration import psnr, ssim
 from mmcos.scoring.summary import ScoreTotals
@@ -76,10 +76,11 @@ class CODMetric(_PerDatasetMetric[tuple[ImageScore, float | None]]):
                     f'{sample.get("seg_map_path", "A mask")} was loaded with labels above 1. '
                     'CODMetric needs full binary masks; load them with LoadMask.'
                 )
-            score = score_image(prediction, labels.bool().cpu().numpy(), sample.get('score'))
+            marked = sample['pred_sem_seg']['data'][0].bool().cpu().numpy() if 'points' in sample else None
+            score = score_image(prediction, labels.bool().cpu().numpy(), sample.get('score'), marked)
             self.results.append((sample.get('dataset_name', 'test'), (score, sample.get('points'))))
             if self.output_dir is not None:
-                write_image(path := map_path(self.output_dir, sample), prediction)
+                write_map(path := map_path(self.output_dir, sample), prediction, score.score)
                 self.record(path)
 
     def summarise(self, dataset: str, records: list[tuple[ImageScore, float | None]]) -> dict[str, float]:

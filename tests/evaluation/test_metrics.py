@@ -37,6 +37,7 @@ def test_validation_calibrates_where_it_has_enough_empty_images(empty, threshold
     evaluator = Evaluator(CODMetric())
     for points, label in [*((points, 0) for points in empty), (40.0, 1), (90.0, 1)]:
         maps = dict(seg_logits=torch.rand(1, 4, 4), gt_sem_seg=torch.full((1, 4, 4), label))
+        maps['pred_sem_seg'] = maps['seg_logits'] > 0.5
         evaluator.process(
             [dict(dataset_name='val', points=points, **{k: dict(data=v) for k, v in maps.items()})]
         )
