@@ -17,9 +17,8 @@ from mmcos.imaging.resizing import shrink
 from mmcos.imaging.writing import write_image
 from mmcos.inference import Predictor
 from mmcos.inference.files import picture
-from mmcos.inference.plan import TABLES
 from mmcos.inference.prediction import Prediction
-from mmcos.inference.tables import decide, write_tables
+from mmcos.inference.tables import of_photo, tabulate
 
 _PREVIEW_SIDE = 1600
 Degradations = tuple[tuple[str, str], ...]  # presets with their levels, in order
@@ -80,8 +79,7 @@ class Visit:
         with TemporaryDirectory(dir=self._folder) as name:
             for kind, pixels in pictures.items():
                 write_image(Path(name, picture_name(stem, None if kind == 'map' else kind)), pixels)
-            decision = decide(self._prediction, Path(self.name), self.name)
-            write_tables([decision], *(Path(name, table) for table in TABLES))
+            tabulate([(self.name, self.name, of_photo(self._prediction))], Path(name))
             return shutil.make_archive(str(self._new_folder() / f'{stem}_results'), 'zip', name)
 
     def close(self) -> None:

@@ -5,15 +5,18 @@ from mmcos.inference.decision import StoredDecision, describe_decision
 from mmcos.inference.objects import FoundObject
 from mmcos.inference.prediction import Prediction
 from mmcos.inference.predictor import Predictor, Prepared
+from mmcos.inference.tracks import FrameResult, TrackedObject
 
 __all__ = [
     'Backend',
     'FoundObject',
+    'FrameResult',
     'Maps',
     'ModelInfo',
     'Prediction',
     'Predictor',
     'Prepared',
     'StoredDecision',
+    'TrackedObject',
     'describe_decision',
 ]

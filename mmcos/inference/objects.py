@@ -102,9 +102,9 @@ def find_objects(
 
 
 def find_doubtful(logits: np.ndarray, mask: np.ndarray, min_area: int) -> np.ndarray:
-    """The pixels of the regions that the model suspects, and that do not count."""
+    """The pixels of the regions that the model suspects, and that do not count. Outlined at 0.5 if they reach it."""
     suspected, likely = (logits > cutoff(level) for level in (_DOUBTFUL, 0.5))
-    apart = (suspected & ~_holding(suspected, mask)) | (likely & ~_holding(likely, mask))
+    apart = (suspected & ~_holding(suspected, likely | mask)) | (likely & ~_holding(likely, mask))
     return _large(apart, min_area)
 
 

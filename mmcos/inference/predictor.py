@@ -19,6 +19,7 @@ from mmcos.inference.decision import check_decision
 from mmcos.inference.prediction import Prediction
 from mmcos.inference.second_look import blend, choose_crop, crop, detail_of
 from mmcos.inference.tiles import run_in_tiles
+from mmcos.inference.tracks import FrameResult
 from mmcos.parallel import run_ahead, thread_count
 
 ImageLike = str | PathLike | Image.Image | np.ndarray
@@ -77,6 +78,12 @@ class Predictor:
             )
         batches = in_batches(map(self.prepare, images), self.photos_at_once)
         return [prediction for batch in batches for prediction in self.infer(batch)]
+
+    def stream(self, video: str | PathLike, every: float | None = None) -> Iterator[FrameResult]:
+        """Each frame of a video or page of a stack, in order, with its objects linked into tracks."""
+        from mmcos.inference.frames import stream
+
+        return stream(self, Path(video), every)
 
     def bits_for(self, files: Iterable[Path]) -> int | None:
         """The one depth at which to read the 16-bit photos among these: the model's, unless theirs is greater."""

@@ -14,7 +14,7 @@ from mmcos.errors import MmcosError
 from mmcos.imaging.overlay import overlay
 from mmcos.imaging.resizing import resize_map
 from mmcos.inference import Maps, Prediction, objects
-from mmcos.inference.tables import decide, write_tables
+from mmcos.inference.tables import of_photo, tabulate
 from mmcos.inference.tiles import run_in_tiles
 
 
@@ -98,7 +98,7 @@ def test_a_raised_threshold_drops_objects_and_keeps_the_others_whole():
     assert (
         np.array_equal(strict.mask, hills(sure).mask) and strict.score == strict.objects[0].confidence == 90
     )
-    assert strict.doubtful[hills(unsure).mask].all() and not strict.doubtful[:, :80].any()
+    assert np.array_equal(strict.doubtful, hills(unsure).mask)
     assert strict.opacity[60, 120] == 0 < strict.opacity[60, 40]
     black = np.zeros((120, 160, 3), np.uint8)
     line = overlay(black, strict.mask, strict.doubtful)[:, 80:].any(2)
@@ -160,8 +160,9 @@ def test_pycocotools_reads_back_the_masks_holes_and_hairlines_included(tmp_path)
     ring = np.full((40, 56, 1), -1, np.float32)
     ring[5:20, 5:20], ring[9:12, 9:15], ring[30, 3:50] = 1, -1, 1
     predictions = [blobs(0), replace(blobs(1), threshold=0.1), Prediction(Maps(ring), (40, 56))]
-    decisions = [decide(prediction, tmp_path / 'x', f'={n}.jpg') for n, prediction in enumerate(predictions)]
-    write_tables(decisions, *(tmp_path / name for name in ('images.csv', 'objects.csv', 'objects.json')))
+    tabulate(
+        [(str(tmp_path / 'x'), f'={n}.jpg', of_photo(one)) for n, one in enumerate(predictions)], tmp_path
+    )
     coco = COCO(tmp_path / 'objects.json')
     for image, prediction in enumerate(predictions, 1):
         mask = np.any([coco.annToMask(one) for one in coco.imgToAnns[image]], 0)
