@@ -124,10 +124,8 @@ def score_image(
     # Not a view: Pillow's bool arrays hold 255 for true.
     tally = _Tally(prediction, mask.astype(np.uint8, order='C'))
     counts = tally.counts
-    if marked is None:
-        alarms = (prediction >= HALF).view(np.uint8)
-    else:
-        alarms = cv2.resize(marked.astype(np.uint8), mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    marked = prediction >= HALF if marked is None else marked
+    alarms = cv2.resize(marked.astype(np.uint8), mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     objects, objects_found = count_objects(alarms, tally.mask)
     return ImageScore(
         values={key: float(measure.of_image(tally)) for key, measure in MEASURES.items() if measure.of_image},
