@@ -124,8 +124,8 @@ def score_image(
     # Not a view: Pillow's bool arrays hold 255 for true.
     tally = _Tally(prediction, mask.astype(np.uint8, order='C'))
     counts = tally.counts
-    marked = prediction >= HALF if marked is None else marked
-    alarms = cv2.resize(marked.astype(np.uint8), mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    alarms = (prediction >= HALF).view(np.uint8) if marked is None else marked.astype(np.uint8, order='C')
+    alarms = resize_to(alarms, mask.shape, cv2.INTER_NEAREST_EXACT)
     objects, objects_found = count_objects(alarms, tally.mask)
     return ImageScore(
         values={key: float(measure.of_image(tally)) for key, measure in MEASURES.items() if measure.of_image},
@@ -138,7 +138,9 @@ def score_image(
     )
 
 
-def resize_to(prediction: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def resize_to(
+    prediction: np.ndarray, shape: tuple[int, ...], interpolation: int = cv2.INTER_LINEAR
+) -> np.ndarray:
     if prediction.shape == shape:
         return prediction
-    return cv2.resize(prediction, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(prediction, (shape[1], shape[0]), interpolation=interpolation)

@@ -15,10 +15,10 @@ from torch import nn
 from torchvision.transforms.functional import to_pil_image
 
 from mmcos.errors import MmcosError
-from mmcos.nn.mamba import mamba_scan
 from mmcos.nn.nun.priors import DACLIPPrompt, PyIQAQuality
 from mmcos.nn.nun.priors.frozen import Frozen
 from mmcos.nn.nun.priors.iqa import mean_rank
+from mmcos.nn.scan import mamba_scan
 
 
 @pytest.fixture(autouse=True)

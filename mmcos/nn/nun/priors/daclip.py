@@ -26,8 +26,6 @@ class DACLIPPrompt(nn.Module):
 
     dim = 512
 
-    capturable = False
-
     def __init__(self, weights: str | None = None) -> None:
         super().__init__()
         open_clip = require('open_clip', 'daclip')

@@ -22,8 +22,6 @@ class PyIQAQuality(nn.Module):
         pretrained: False gives random weights and downloads nothing, which is for tests.
     """
 
-    capturable = False
-
     def __init__(self, metrics: Sequence[str] = METRICS, pretrained: bool = True) -> None:
         super().__init__()
         # On a command line, `metrics=musiq` arrives as a string.
