@@ -9,9 +9,12 @@ import onnx
 import pytest
 
 import mmcos
+from mmcos.apis.calibrate import write_with_decision
 from mmcos.cli import main
+from mmcos.imaging.reading import read_map
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.imaging.writing import write_image
+from mmcos.inference import predictor
 from tests import tiny
 
 
@@ -85,6 +88,26 @@ def test_empty_photos_are_enough(with_objects, model, capsys):
     mine = mmcos.load('mine.pth')
     assert (mine.second_look, mine.min_area) == (True, 9)
     assert mine.threshold == second_highest(model, empty, second_look=True, min_area=9)
+
+
+@pytest.mark.parametrize('flags', [[], ['--tta']])
+def test_a_test_run_decides_and_looks_again_as_predict_does(flags, model, monkeypatch):
+    monkeypatch.setattr(predictor, 'choose_crop', lambda *_: np.array([[0, 0.25], [0.5, 1]]))
+    paths = photos('data/test', 9, 1, 2, size=96)
+    settings = dict(second_look=not flags, fast=False)
+    threshold = second_highest(model, paths[2:], **settings) if not flags else 99.0
+    write_with_decision(model, Path('mine.pth'), dict(threshold=threshold, second_look=not flags))
+    command = ['test', 'mine.pth', '--data-root', 'data', '--degradation', 'none', '--no-fast', *flags]
+    assert main([*command, '--work-dir', 'scored', '--out', 'maps']) == 0
+    (scores,) = json.loads(Path('scored/metrics.json').read_text()).values()
+    if flags:
+        assert scores['false_alarm_rate'] == scores['objects_found'] == 0 < scores['dice']
+        return
+    predictions = mmcos.load('mine.pth', fast=False)(paths)
+    assert scores['false_alarm_rate'] == np.mean([bool(one.objects) for one in predictions[2:]]) < 0.2
+    written = read_map(next(Path('maps').rglob('0.png'))) / 255
+    assert np.abs(written - predictions[0].probability).max() <= 1 / 255
+    assert np.abs(written - mmcos.load(model, fast=False)(paths[0]).probability).max() > 0.02
 
 
 def test_a_released_onnx_file_keeps_its_probabilities_and_its_copy_has_the_threshold(tmp_path, monkeypatch):
