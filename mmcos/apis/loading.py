@@ -27,13 +27,17 @@ def load_torch(source: str | Path, device: str | None, fast: bool | str) -> tupl
     from mmcos.checkpoints.format import read_checkpoint, record_of
     from mmcos.checkpoints.stored import build_model, stored_config
     from mmcos.models.serving import serve
-    from mmcos.nn.fast import FastPath, choose_device
+    from mmcos.nn.devices import choose_device, device_errors
+    from mmcos.nn.fast import FastPath
 
     place, checkpoint = choose_device(device), read_checkpoint(source)
     cfg = stored_config(checkpoint, source)
-    model = build_model(cfg.model, checkpoint, source).to(place)
+    model = build_model(cfg.model, checkpoint, source)
     decision, bits = record_of(checkpoint).get('decision'), cfg.get('spec', {}).get('bits')
-    backend = serve(model, cfg.test_pipeline, FastPath.choose(fast, place.type), True, decision, bits)
+    with device_errors():
+        backend = serve(
+            model.to(place), cfg.test_pipeline, FastPath.choose(fast, place.type), True, decision, bits
+        )
     return backend, cfg
 
 
