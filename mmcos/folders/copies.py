@@ -88,7 +88,7 @@ class Scenes:
         self._ranks = self._orders.argsort(axis=1)
         self._one_camera = False
         sample = spread(range(len(looks)), _SAMPLE)
-        self._one_camera = 2 * sum(self.is_fixed(i, self.around(i)[0]) for i in sample) > len(sample)
+        self._one_camera = 4 * sum(self.is_fixed(i, self.around(i)[0]) for i in sample) > len(sample)
 
     def around(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """Other images of this one's scene, and in how many bits their hashes differ from its own."""
@@ -99,7 +99,7 @@ class Scenes:
         return others[alike], apart[alike]
 
     def is_fixed(self, index: int, others: np.ndarray) -> bool:
-        """Whether a fixed camera took it: its scene recurs in one format, or most scenes of the set do."""
+        """Whether a fixed camera took it: its scene recurs in one format, or a quarter of the set's do."""
         return self._one_camera or max(Counter(self.formats[[index, *others]]).values()) >= _RECURS
 
 

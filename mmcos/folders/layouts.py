@@ -146,16 +146,17 @@ def masks_among(files: Sequence[Path]) -> set[Path]:
     """Those of these image files that are masks of others among them."""
     given = {Path(os.path.abspath(path)): path for path in files}
     found = Survey(Path(os.path.commonpath([path.parent for path in given] or [Path()])), given)
-    masks = [mask for source in found.sources for pair in source.pairing.pairs for mask in pair.masks]
-    beside = {folder for source in found.sources for folder in source.companions}  # edges, say
-    masks += [path for folder in beside if holds_masks(found.below[folder]) for path in found.below[folder]]
-    # A backlit part saved as a JPEG can be as flat as a mask, so such a file must also be named as one.
-    return {
-        given[mask]
-        for mask in masks
-        if mask.suffix.lower() not in JPEG_SUFFIXES
-        or _MASK_NAME.search('/'.join(mask.parts[len(found.root.parts) :]))
-    }
+    masks = set()
+    for source in found.sources:
+        files = [mask for pair in source.pairing.pairs for mask in pair.masks]
+        for beside in (found.below[folder] for folder in source.companions):  # edges, say
+            files += beside if holds_masks(beside) else []
+        for path in files:
+            # A backlit part saved as a JPEG can be as flat as a mask, so such a file must also be named as one.
+            own_names = '/'.join(part for part in path.parts if part not in source.images.parts)
+            if path.suffix.lower() not in JPEG_SUFFIXES or _MASK_NAME.search(own_names):
+                masks.add(given[path])
+    return masks
 
 
 def _is_good(folder: Path) -> bool:
@@ -170,11 +171,3 @@ def remembering() -> Iterator[None]:
 
 def find_sets(root: str | Path, task: str, split: str) -> dict[str, Pairing]:
     return DataFolder(root, task).pairings(split)
-
-
-def survey(root: Path) -> Survey:
-    return DataFolder(root).survey
-
-
-def unused_pictures(root: Path, task: str) -> list[Path]:
-    return DataFolder(root, task).unused_pictures()

@@ -46,7 +46,8 @@ def _compare(pairs: Sequence[Pair], seen: Sequence[str]) -> tuple[list[Pair], li
     """The copies, and those that may be."""
     if not (pairs and seen):
         return [], []
-    known, looks = [Look.of(fingerprint) for fingerprint in seen], look_at(pairs)
+    known = [Look.of(fingerprint) for fingerprint in seen]
+    looks = look_at([pair if pair.masks else pair.image for pair in pairs])
     copies = np.array(known_copies([look for look in known if look.detail], looks))
     near = np.zeros_like(copies)
     if bare := {look.hash for look in known} - {look.hash for look in known if look.detail}:

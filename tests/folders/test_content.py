@@ -187,7 +187,7 @@ def test_masks_among(tmp_path):
 
 
 def test_a_silhouette_in_a_jpeg_is_a_mask_only_by_name(tmp_path):
-    draw(tmp_path, 'a/front/{}.jpg b/images/{}.jpg', 'a/back/{}.jpg b/GT/{}.jpg')
+    draw(tmp_path, 'labelled/front/{}.jpg b/images/{}.jpg', 'labelled/back/{}.jpg b/GT/{}.jpg')
     assert masks_among(sorted(tmp_path.rglob('*.jpg'))) == set(tmp_path.glob('b/GT/*'))
 
 

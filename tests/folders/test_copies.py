@@ -83,6 +83,7 @@ def test_photos_whose_masks_differ_are_no_copies_unless_the_pixels_are_the_same(
     assert len(set(groups([first, *others]))) == 3
     relabelled = Pair('', first.image, others[0].masks)
     assert seen_among([*others, relabelled], fingerprints([first])) == [relabelled]
+    assert seen_among([unlabelled := Pair('', others[0].image, ())], fingerprints([first])) == [unlabelled]
 
 
 def test_a_hash_alone_is_believed_only_where_it_seldom_fires(tmp_path):
