@@ -1,14 +1,21 @@
 """Working through many files on a few threads, in order and in bounded memory."""
 
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
 
 from mmcos.errors import MmcosError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 Item = TypeVar('Item')
 Result = TypeVar('Result')
@@ -32,12 +39,32 @@ def rank_and_count() -> tuple[int, int]:
     return 0, 1
 
 
+def file_lock(path: Path) -> 'BaseFileLock':
+    """The system drops it when this process ends, however it ends."""
+    from filelock import FileLock  # slow to import, and many commands write nothing
+
+    return FileLock(path)
+
+
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
 
 
 def thread_count() -> int:
     return min(usable_cores(), _MAX_THREADS)
+
+
+@contextmanager
+def writing_threads() -> Iterator[ThreadPoolExecutor]:
+    """A pool that ends with its block even at a second Ctrl-C, so that no thread writes after its guard has gone."""
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        yield pool
+    finally:
+        with ExitStack() as undo:
+            if threading.current_thread() is threading.main_thread():
+                undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+            pool.shutdown(cancel_futures=True)
 
 
 def run_ahead(

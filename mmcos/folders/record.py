@@ -9,10 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
 from mmcos.files import file_sha256
-from mmcos.parallel import rank_and_count
+from mmcos.parallel import file_lock, rank_and_count
 
 RECORD = '.mmcos-results'
 
@@ -61,7 +59,7 @@ def recorded_results(folder: Path) -> set[Path]:
 
 def in_turn(path: Path) -> AbstractContextManager[object]:
     """Lets the processes of one launch at a file one by one."""
-    return FileLock(f'{path}.lock') if rank_and_count()[1] > 1 else nullcontext()
+    return file_lock(Path(f'{path}.lock')) if rank_and_count()[1] > 1 else nullcontext()
 
 
 def append_line(path: Path, fields: object) -> None:

@@ -8,11 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from filelock import FileLock
-
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
-from mmcos.parallel import rank_and_count
+from mmcos.parallel import file_lock, rank_and_count
 
 _PREFIX = '.mmcos-run-'
 _CLAIM, _LOCK = '.claim', '.lock'
@@ -33,9 +31,9 @@ def staging(folder: Path, names: Collection[str] = ('.',)) -> Iterator[Path]:
         undo.callback(shutil.rmtree, stage, ignore_errors=True)
         try:
             stage.mkdir(parents=True)
-            undo.enter_context(FileLock(stage / _LOCK))  # the system drops it, however this process ends
+            undo.enter_context(file_lock(stage / _LOCK))
             with atomic_path(stage / _CLAIM) as partial:
-                partial.write_text(json.dumps([*rank_and_count(), list(names)]))
+                partial.write_text(json.dumps([*rank_and_count(), list(names)]), encoding='utf-8')
         except OSError as error:
             raise MmcosError(f'cannot write in {folder}: {error.strerror}') from error
         for other in folder.glob(_PREFIX + '*'):
@@ -46,14 +44,14 @@ def staging(folder: Path, names: Collection[str] = ('.',)) -> Iterator[Path]:
 
 def _clear_or_yield_to(other: Path, names: Collection[str]) -> None:
     try:
-        rank, count, claimed = json.loads((other / _CLAIM).read_text())
+        rank, count, claimed = json.loads((other / _CLAIM).read_bytes())
     except (OSError, ValueError):  # it has just ended, or has yet to look at our claim
         return
     own_rank, own_count = rank_and_count()
     same_launch = count == own_count and rank != own_rank
     shared = None if same_launch else next((name for name in claimed if name in names), None)
     try:
-        FileLock(other / _LOCK).acquire(timeout=_PATIENCE if shared else 0).lock.release()
+        file_lock(other / _LOCK).acquire(timeout=_PATIENCE if shared else 0).lock.release()
     except OSError:
         if shared and (other / _CLAIM).exists():
             raise MmcosError(

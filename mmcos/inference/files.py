@@ -1,8 +1,7 @@
 """Predicting over files: reading, the network and writing run side by side, in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
@@ -19,14 +18,15 @@ from mmcos.imaging.overlay import cut_out, overlay
 from mmcos.imaging.reading import read_alpha, read_image
 from mmcos.imaging.video import Frame, write_video
 from mmcos.imaging.writing import write_image
+from mmcos.inference.backlog import Task, Wanted
+from mmcos.inference.findings import Findings, FrameRows, of_photo, of_skipped
 from mmcos.inference.frames import look, with_frames
-from mmcos.inference.journal import Done, Task, Wanted
+from mmcos.inference.journal import Done
 from mmcos.inference.prediction import Prediction, to_bytes
 from mmcos.inference.predictor import Predictor, Prepared, in_batches
-from mmcos.inference.tables import Findings, FrameRows, of_photo, of_skipped
 from mmcos.inference.tracks import FrameResult, link
 from mmcos.log import printable
-from mmcos.parallel import run_ahead, thread_count
+from mmcos.parallel import run_ahead, thread_count, writing_threads
 
 Outcome = tuple[Done, Findings | None]
 
@@ -53,7 +53,8 @@ def skipped(task: Task, maker: str, fault: str = '') -> Outcome:
 
 
 def _done(task: Task, maker: str) -> Done:
-    return Done(task.job.name, task.job.stem, str(task.job.source), task.job.place, maker, task.state)
+    job = task.job
+    return Done(job.name, job.stem, str(job.source), job.place, maker, job.state)
 
 
 class FileRun:
@@ -65,10 +66,9 @@ class FileRun:
         self.predictor, self.out, self.wanted, self.maker = predictor, out, wanted, maker
         self._depth = 1 if predictor.tile else 2 * max(predictor.batch_size, thread_count())
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[Outcome]:
+    def run(self, tasks: Sequence[Task]) -> Generator[Outcome, None, None]:
         """Each task's outcome, once all its files are written."""
-        self._pool = ThreadPoolExecutor(thread_count())
-        try:
+        with writing_threads() as self._pool:
             if photos := [task for task in tasks if not task.has_frames]:
                 written = run_ahead(self._pool, self._photo, self._predicted(photos), self._depth)
                 for _, work in tqdm(written, total=len(photos), unit='image', disable=None):
@@ -79,8 +79,6 @@ class FileRun:
                         yield self._frames(task)
                     except MmcosError as error:
                         yield skipped(task, self.maker, str(error))
-        finally:
-            self._pool.shutdown(cancel_futures=True)
 
     def _bits(self, task: Task) -> int | None:
         return max(filter(None, [task.bits, self.predictor.backend.info.bits]), default=None)

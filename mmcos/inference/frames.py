@@ -14,7 +14,7 @@ import numpy as np
 from mmcos.errors import MmcosError
 from mmcos.folders.record import append_line, read_lines
 from mmcos.folders.walking import is_picture
-from mmcos.imaging.reading import find_bits, read_pages
+from mmcos.imaging.reading import read_pages
 from mmcos.imaging.video import Frame, read_video
 from mmcos.inference.objects import FoundObject
 from mmcos.inference.prediction import Prediction
@@ -26,7 +26,7 @@ from mmcos.parallel import run_ahead, thread_count
 def stream(predictor: Predictor, path: Path, every: float | None = None) -> Iterator[FrameResult]:
     """Each frame's result in order, with its image."""
     check_every(every)
-    bits = max(filter(None, [predictor.backend.info.bits, find_bits([path])]), default=None)
+    bits = predictor.bits_for([path])
     for frame, result in with_frames(link(look(predictor, path, every, bits)), path, every, bits):
         yield replace(result, image=frame.pixels)
 

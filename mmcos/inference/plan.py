@@ -5,13 +5,13 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from mmcos.errors import name_some
 from mmcos.folders.layouts import masks_among
 from mmcos.folders.record import recorded_results
-from mmcos.folders.results import TABLES as TABLES
 from mmcos.folders.results import picture_name
 from mmcos.folders.walking import is_picture, walk
 from mmcos.imaging.video import VIDEO_SUFFIXES
@@ -25,6 +25,7 @@ _MAX_STEM_BYTES = 235
 class Job:
     source: Path
     place: str  # its absolute path
+    state: str  # its size and time, from before it is read
     name: str  # its path below its input folder, and no other job's
     is_video: bool  # FFmpeg is tried on any file that was named and is no picture
     is_mask: bool = False  # of another image, and so skipped
@@ -41,7 +42,7 @@ class Job:
 
 
 def plan(
-    inputs: Sequence[str | Path], extras: Sequence[str], known: Mapping[str, tuple[str, str]]
+    inputs: Sequence[Path], extras: Sequence[str], known: Mapping[str, tuple[str, str]]
 ) -> tuple[list[Job], list[str]]:
     """The jobs, and a message for each input that gives none.
 
@@ -49,31 +50,32 @@ def plan(
     """
     jobs: dict[str, Job] = {}
     faults = []
-    for given in map(Path, inputs):
+    for given in inputs:
         found = _jobs_in(given) if given.is_dir() else [_job(given, given.name)] if given.exists() else []
         if not found:
             faults.append(f'{given} {"holds no images or videos" if given.is_dir() else "does not exist"}')
         for job in found:
-            jobs.setdefault(job.place, job)
+            jobs.setdefault(job.place, job).is_mask &= job.is_mask
     _name_apart(list(jobs.values()), known)
     _stem_apart(list(jobs.values()), extras, known)
     return list(jobs.values()), faults
 
 
-def _job(file: Path, name: str, is_mask: bool = False) -> Job:
-    return Job(file, os.path.abspath(file), name, not is_picture(file), is_mask)
+def _job(file: Path, name: str) -> Job:
+    state = ''
+    with suppress(OSError):  # whoever reads the file names it
+        status = os.stat(file)
+        state = f'{status.st_size} {status.st_mtime_ns}'
+    return Job(file, os.path.abspath(file), state, name, not is_picture(file))
 
 
 def _jobs_in(root: Path) -> list[Job]:
     """The photos and videos below a folder. Whatever else is there is named."""
-    files: list[Path] = []
-    results: set[Path] = set()
-    for folder, _, names in walk(root):
-        results |= recorded_results(folder)
-        files += names
-    if results and not results.issuperset(
-        files
-    ):  # unless they are what the user points at, as restored photos
+    folders = list(walk(root))  # before the records are read, as another process may be writing results
+    files = [path for _, _, paths in folders for path in paths]
+    results = set[Path]().union(*(recorded_results(folder) for folder, _, _ in folders))
+    # Unless results are what the user points at, such as restored photos.
+    if results and not results.issuperset(files):
         files = [path for path in files if path not in results]
     jobs, others, depth = [], [], len(root.parts)
     for path in files:
@@ -87,7 +89,7 @@ def _jobs_in(root: Path) -> list[Job]:
     if masks := masks_among([job.source for job in jobs if not job.is_video]):
         logger.warning(
             f'Skipped, as they are the masks of other images: {name_some(sorted(masks))}. '
-            'A file or a folder that you name by itself is not skipped.'
+            'Name such a file as an input to have it judged.'
         )
         for job in jobs:
             job.is_mask = job.source in masks

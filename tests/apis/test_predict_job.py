@@ -21,7 +21,7 @@ from mmcos.imaging.reading import read_map
 from mmcos.imaging.video import Frame, read_video, write_video
 from mmcos.imaging.writing import write_image
 from mmcos.inference import Predictor
-from mmcos.inference.frames import stream
+from mmcos.inference.tables import tabulate
 from tests.bright import Bright, scene
 
 
@@ -82,6 +82,26 @@ def test_other_settings_redo_everything_or_are_refused():
         predict('in', min_area=10)
     assert predict('in', extras=['mask'], min_area=10) == 2 and table('images', 'count') == ['0', '1']
     assert predict('in', extras=['mask']) == 2 and table('images', 'count') == ['1', '1']
+    predict('in', out='maps', tables=False)
+    with pytest.raises(MmcosError, match='would stay beside the new tables'):
+        predict('in', out='maps', pictures='none', min_area=10)
+
+
+def test_an_emptied_output_folder_begins_anew():
+    card('day1', [1, 2])
+    write_image('day2/01.png', scene())
+    predict('day1')
+    for path in Path('out').glob('[!.]*'):
+        path.unlink()
+    assert predict('day2') == 1 and table('images', 'file') == ['day2/01.png']
+
+
+def test_a_photo_that_was_filed_elsewhere_counts_once():
+    card('day1', [1, 2])
+    predict('day1')
+    shutil.move('day1', 'season/day1')
+    predict('season')
+    assert table('folders', 'folder', 'photos') == ['season/day1 2']
 
 
 def test_an_interrupted_run_leaves_tables_and_goes_on(monkeypatch):
@@ -100,7 +120,7 @@ def test_a_full_disk_ends_the_run_at_once_and_the_next_goes_on(monkeypatch):
     write_bytes, writes = Path.write_bytes, []
 
     def fill(path, data):
-        writes.append(path)
+        writes.extend([path] * (path.suffix == '.png'))
         if len(writes) > 3:
             write_bytes(path, data[:9])
             raise OSError(errno.ENOSPC, 'No space left on device')
@@ -116,8 +136,10 @@ def test_a_full_disk_ends_the_run_at_once_and_the_next_goes_on(monkeypatch):
 def test_tables_appear_while_the_job_runs(monkeypatch):
     card('in', range(3))
     monkeypatch.setattr(job, '_TABLE_SECONDS', -1)
-    tabulate, totals = job.tabulate, []
-    monkeypatch.setattr(job, 'tabulate', lambda *given: totals.append(tabulate(*given)) or totals[-1])
+    totals = []
+    monkeypatch.setattr(
+        'mmcos.inference.journal.tabulate', lambda *given: totals.append(tabulate(*given)) or totals[-1]
+    )
     predict('in')
     assert (totals[0]['photos'], totals[-1]['photos']) == (1, 3)
 
@@ -141,7 +163,7 @@ def test_folders_stay_apart_and_add_up():
     with pytest.raises(MmcosError, match='both of their folders'):
         predict('day2', pictures='none')
     assert predict('day1', 'day2', pictures='none') == 3 and predict('夜') == 1
-    assert table('folders', 'folder', 'photos', 'with_object') == ['day1 2 1', 'day2 3 3', '夜 1 1']
+    assert table('folders', 'folder', 'photos', 'photos_with_object') == ['day1 2 1', 'day2 3 3', '夜 1 1']
     coco = COCO('out/objects.json')
     widths = {coco.imgs[one['image_id']]['file_name']: one['bbox'][2] for one in coco.anns.values()}
     assert widths == {'01.png': 1, '05.png': 5, 'day2/01.png': 1, 'day2/02.png': 2, 'day2/04.png': 4}
@@ -166,6 +188,12 @@ def test_what_is_skipped_is_in_the_tables(generated):
     assert (
         'cannot be read' in skipped[0] and len(skipped) == 6 and all('mask of' in row for row in skipped[1:])
     )
+
+
+def test_a_mask_that_is_named_as_an_input_is_judged(generated):
+    shutil.copytree(generated / 'test', 'in')
+    assert predict('in', next(Path('in').glob('masks/*'))) == 6 and predict('in') == 0
+    assert table('images', 'verdict').count('skipped') == 4
 
 
 def test_a_folder_has_one_depth_also_when_it_grows():
@@ -203,7 +231,7 @@ def test_a_video_gets_times_tracks_events_and_masks():
     masks = [read_map(f'out/clip_mask/{n:06}.png') > 0 for n in range(50)]
     assert np.array_equal(masks[20], scene((20, 20, 12, 12))[..., 0] > 128) and not masks[45].any()
     assert len(json.loads(Path('out/objects.json').read_text())['videos'][0]['objects']) == 30
-    streamed = list(stream(Predictor(Bright()), Path('clip.mp4')))
+    streamed = list(Predictor(Bright()).stream('clip.mp4'))
     assert all(np.array_equal(frame.mask, mask) for frame, mask in zip(streamed, masks, strict=True))
     assert streamed[45].image[4, 4, 1] > 128 and streamed[45].score > 0.5
 

@@ -98,6 +98,15 @@ with guard(Path('out'), [Path('out/a.txt')]):
     assert sorted(os.listdir(OUT)) == [RECORD, 'a.txt']
 
 
+def test_a_pattern_stands_for_any_number_of_files():
+    with guard(OUT, [OUT / 'deep/*.txt']):
+        write_text(B, 'result')
+    assert recorded_results(OUT) == {B}
+    write_text(OUT / 'deep/notes.txt', 'notes')
+    with pytest.raises(MmcosError, match='notes.txt would be overwritten'):
+        run({OUT / 'deep/*.txt': None})
+
+
 def test_a_line_that_was_cut_short_spoils_no_other():
     run({A: None})
     with (OUT / RECORD).open('a') as record:
