@@ -48,7 +48,7 @@ def looks_like_mask(path: Path) -> bool:
     # A part against a bright light has flat surroundings, but it is neither black nor flat itself.
     if dark.any() and np.median(level[dark]) > _BLACK * level.max():
         inside = cv2.erode(dark.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-        if inside.any() and same[inside].mean() < 0.8:
+        if inside.any() and np.mean(same, where=inside) < 0.8:
             return False
     # Labels of any number, and soft edges. A small object on a plain backdrop is as flat, but has more colours.
     if same.mean() > 0.9 and len(np.unique(pixels @ 256.0 ** np.arange(pixels.shape[2]))) <= 256:

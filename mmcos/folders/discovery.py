@@ -56,7 +56,7 @@ class Tree:
 
     def flat_index(self, folder: Path) -> Index:
         """The same without the names of subfolders, but for those that name a split."""
-        flat = defaultdict(list)
+        flat: Index = defaultdict(list)
         for name, paths in self.index(folder).items():
             *above, stem = name.split('/')
             flat['/'.join((*filter(split_of, above), stem))] += paths

@@ -45,8 +45,8 @@ def divide(
     # Two folders may use the same names.
     own = [replace(pair, name=f'val/{pair.name}') for pair in own]
     sets = {**train, 'val': [*train.get('val', ()), *own]}
-    pairs, notices = all_pairs(sets), ()
-
+    pairs = all_pairs(sets)
+    notices: tuple[str, ...] = ()
     look = partial(look_at, scribble=data.has_scribbles('train'))
     if own and val_fraction:
         seen = known_copies(look(all_pairs(train)), look(own))

@@ -1,6 +1,7 @@
 """Keeping a model's training images out of its scores."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _compare(pairs: Sequence[Pair], seen: Sequence[str]) -> tuple[list[Pair], li
     if bare := {look.hash for look in known} - {look.hash for look in known if look.detail}:
         near, believed = _by_hash_alone(sorted(bare), [look.hash for look in looks])
         copies |= believed
-    return [pairs[i] for i in np.flatnonzero(copies)], [pairs[i] for i in np.flatnonzero(near & ~copies)]
+    return list(compress(pairs, copies)), list(compress(pairs, near & ~copies))
 
 
 def _by_hash_alone(known: list[bytes], queries: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
