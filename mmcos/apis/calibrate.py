@@ -49,7 +49,7 @@ def calibrate_model(
     has_object = list(labels.values())
     calibrate([EVEN] * len(labels), has_object, false_alarms)  # too few are refused before the long part
     with ExitStack() as guards:
-        for path in filter(None, (any(has_object) and curve, save)):
+        for path in filter(None, (curve if any(has_object) else None, save)):
             guards.enter_context(guard(path.parent, [path], [root, model_file(source)]))
         predictions = tqdm(predictor.each(labels), total=len(labels), unit='photo', disable=None)
         scores = [points(prediction.peak) for prediction in predictions]
@@ -68,7 +68,9 @@ def _labels(root: Path, empty: Sequence[str], seen: Sequence[str]) -> Labels:
     """From `val` where there is one beside a `test`, so that the test stays untouched."""
     if not (photos := list(filter(is_picture, data_files(root)))):
         raise MmcosError(f'{root} holds no photos.')
-    data = DataFolder(root) if not empty and masks_among(photos) else None
+    data = DataFolder(root) if masks_among(photos) else None
+    if data and empty:
+        raise MmcosError(f'{root} has masks, which say what is empty. --empty is for photos with no masks.')
     splits = {split: data.sets(split) if data else _sorted(root, photos, split) for split in ('val', 'test')}
     val = all_pairs(splits['val'])
     split = 'val' if len(seen_among(val, seen)) < len(val) else 'test'

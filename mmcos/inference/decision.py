@@ -77,9 +77,9 @@ def calibrated(found: Calibration, false_alarms: float) -> StoredDecision:
     facts = dict(
         aim=false_alarms,
         empty_images=found.false_alarms.images,
-        false_alarms=found.false_alarms.count,
+        false_alarms=found.false_alarms.raised,
         object_images=found.detections.images,
-        found=found.detections.count,
+        found=found.detections.raised,
     )
     return StoredDecision(threshold=found.threshold, calibration=facts)
 
@@ -87,8 +87,9 @@ def calibrated(found: Calibration, false_alarms: float) -> StoredDecision:
 def decision_of_training(scores: Sequence[float], has_object: Sequence[bool], own: float) -> StoredDecision:
     """From validation's scores in points. It never goes below the config's `own`, which would widen the masks."""
     lowest = as_points(own)
+    raised = [max(score, lowest) for score in scores]
     with suppress(MmcosError):  # too few empty images, which `describe_decision` says
-        return calibrated(calibrate(np.maximum(scores, lowest), has_object, FALSE_ALARMS), FALSE_ALARMS)
+        return calibrated(calibrate(raised, has_object, FALSE_ALARMS), FALSE_ALARMS)
     return StoredDecision(threshold=lowest)
 
 

@@ -126,7 +126,7 @@ def _large(pixels: np.ndarray, min_area: int) -> np.ndarray:
     if min_area <= 1:
         return pixels
     _, labels, stats, _ = cv2.connectedComponentsWithStats(pixels.view(np.uint8))
-    return pixels & (stats[:, cv2.CC_STAT_AREA] >= min_area)[labels]
+    return pixels & (stats[:, cv2.CC_STAT_AREA] >= min_area)[np.asarray(labels, np.int32)]
 
 
 def _holding(pixels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
@@ -138,5 +138,5 @@ def _holding(pixels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         count, labels = cv2.connectedComponents(pixels[window].view(np.uint8))
         chosen = np.zeros(count, bool)
         chosen[labels[seeds[window] & pixels[window]]] = True
-        holding[window] = chosen[labels]
+        holding[window] = chosen[np.asarray(labels, np.int32)]
     return holding

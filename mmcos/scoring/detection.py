@@ -12,19 +12,19 @@ _ROUNDING = 1e-9
 
 
 class Alarms(NamedTuple):
-    count: int
+    raised: int
     images: int
 
     @property
     def rate(self) -> float:
-        return self.count / self.images
+        return self.raised / self.images
 
     @property
     def interval(self) -> tuple[float, float]:
         """The exact 95% interval of the rate."""
         from scipy.stats import binomtest
 
-        low, high = binomtest(self.count, self.images).proportion_ci(0.95, 'exact')
+        low, high = binomtest(self.raised, self.images).proportion_ci(0.95, 'exact')
         return float(low), float(high)
 
 

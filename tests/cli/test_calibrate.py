@@ -93,6 +93,7 @@ def test_empty_photos_are_enough(with_object, capsys):
         (['trap'], '--empty NAME; it has blank, deer'),
         (['trap', '--empty', 'blank', '--empty', 'nothing'], "named 'nothing'"),
         (['trap', '--empty', 'deer'], 'at least 3 empty photos'),
+        (['pairs', '--empty', 'images'], 'has masks'),
         (['trap/blank', '--save', 'old.onnx'], 'is an input'),
         (['trap/blank', '--save', 'other.onnx'], 'would be overwritten'),
         (['trap/blank', '--save', 'new.pth'], 'must end in .onnx'),
@@ -100,6 +101,7 @@ def test_empty_photos_are_enough(with_object, capsys):
 )
 def test_calibrate_refuses(arguments, message, capsys):
     photos('trap/blank', 1, 2, 3), photos('trap/deer', 8, 9)
+    photos('pairs', 1, 2, 3, with_object=[3])
     Path('other.onnx').write_text('mine')
     assert calibrate(*arguments) == 1 and message in capsys.readouterr().err
 
