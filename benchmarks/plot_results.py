@@ -15,7 +15,11 @@ POINTS = (
 
 
 def figures(page, start):
-    row = next(line for line in (DOCS / page).read_text().splitlines() if line.startswith(f'| {start}'))
+    row = next(
+        line
+        for line in (DOCS / page).read_text(encoding='utf-8').splitlines()
+        if line.startswith(f'| {start}')
+    )
     return [float(number.replace(',', '')) for number in re.findall(r'\| (\d[\d,.]*)', row)]
 
 

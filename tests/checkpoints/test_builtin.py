@@ -1,13 +1,13 @@
-import hashlib
-import json
+import runpy
 import shutil
+from pathlib import Path
 
 import cv2
 import huggingface_hub
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 import mmcos
 from mmcos.apis.train import train
@@ -16,6 +16,7 @@ from mmcos.checkpoints.format import read_checkpoint
 from mmcos.checkpoints.stored import stored_config
 from mmcos.cli import main
 from mmcos.errors import MmcosError
+from mmcos.folders import DataFolder, all_pairs, read_truth
 from mmcos.imaging.degradations import degrade, rng_for
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_image
@@ -23,6 +24,8 @@ from tests import tiny
 
 SHIPPED = builtin.builtin_models()
 PHOTO = np.random.default_rng(0).integers(256, size=(50, 70, 3), dtype=np.uint8)
+TOOLS = Path(__file__).parents[2] / 'tools'
+pack = runpy.run_path(TOOLS / 'pack_model.py')['pack']
 
 
 @pytest.fixture(scope='module')
@@ -30,19 +33,17 @@ def box(generated, tmp_path_factory):
     """A folder with a trained `model.pth`, the same model as the built-in `small`, and its backbone."""
     folder = tmp_path_factory.mktemp('box')
     backbone = dict(_delete_=True, type='VitPyramid', model_name='test_vit', weights=None)
-    checkpoint = torch.load(
-        train(tiny.config(folder, 'drrnet', generated, {'model.backbone': backbone}, work_dir='.'))
-    )
-    weights = {key: tensor.contiguous() for key, tensor in checkpoint['state_dict'].items()}
-    frozen = [key for key in weights if '.vit.' in key and '.up.' not in key and '.down.' not in key]
+    model = train(tiny.config(folder, 'drrnet', generated, {'model.backbone': backbone}, work_dir='.'))
+    frozen = {
+        key.removeprefix('backbone.vit.'): tensor.contiguous()
+        for key, tensor in read_checkpoint(model)['state_dict'].items()
+        if '.vit.' in key and '.up.' not in key and '.down.' not in key
+    }
     (folder / 'backbones').mkdir()
-    save_file(
-        {key.removeprefix('backbone.vit.'): weights.pop(key) for key in frozen},
-        folder / 'backbones/test_vit.safetensors',
-    )
-    digest = hashlib.sha256((folder / 'backbones/test_vit.safetensors').read_bytes()).hexdigest()
-    checkpoint['meta']['mmcos']['backbone'] = dict(name='test_vit', sha256=digest)
-    save_file(weights, folder / 'small.safetensors', dict(meta=json.dumps(checkpoint['meta'])))
+    save_file(frozen, folder / 'backbones/test_vit.safetensors')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('MMCOS_BACKBONES', str(folder / 'backbones'))
+        pack(model, folder / 'small.safetensors')
     return folder
 
 
@@ -55,9 +56,17 @@ def small(box, tmp_path, monkeypatch):
 
 
 def test_a_name_gives_the_maps_of_the_whole_checkpoint(small, box):
-    assert np.array_equal(
-        mmcos.load(small)(PHOTO).probability, mmcos.load(box / 'model.pth')(PHOTO).probability
-    )
+    packed, whole = (mmcos.load(model, fast=False)(PHOTO).logits for model in (small, box / 'model.pth'))
+    assert np.abs(packed - whole).max() < 0.02 * np.ptp(whole)  # kernels are packed in half precision
+    assert not any('patch_embed' in key for key in load_file(box / 'small.safetensors'))
+
+
+def test_a_trained_backbone_is_not_packed_away(small, box):
+    published = load_file('backbones/test_vit.safetensors')
+    save_file(published | {'norm.bias': published['norm.bias'] + 1}, 'other.safetensors')
+    shutil.move('other.safetensors', 'backbones/test_vit.safetensors')
+    with pytest.raises(SystemExit, match='has trained backbone.vit.norm.bias'):
+        pack(box / 'model.pth', Path('packed.safetensors'))
 
 
 def test_a_name_can_be_tested_and_tuned_and_the_result_needs_no_backbone(small, generated, tmp_path):
@@ -71,7 +80,7 @@ def test_a_name_can_be_tested_and_tuned_and_the_result_needs_no_backbone(small, 
         'tuned',
     ]
     assert main(['train', *data, '--load-from', small, *options]) == 0
-    expected = read_checkpoint(small)['state_dict']['backbone.mix.weight']
+    expected = read_checkpoint(small)['state_dict']['backbone.mix.weight'].float()
     shutil.rmtree('backbones')
     assert torch.equal(mmcos.load('tuned/model.pth', fast=False).backend.model.backbone.mix.weight, expected)
 
@@ -89,7 +98,7 @@ def test_other_backbone_weights_are_refused(small, tmp_path):
 
 
 def test_offline_one_line_says_how_to_supply_the_backbone(small, monkeypatch):
-    def offline(*args):
+    def offline(*args, **kwargs):
         raise ConnectionError
 
     monkeypatch.delenv('MMCOS_BACKBONES')
@@ -126,11 +135,8 @@ def test_a_card_names_a_recipe_of_the_same_model(name):
     ],
 )
 def test_a_built_in_model_segments_real_photos(name, folder, real_data):
-    from mmcos.folders.pairing import read_truth
-    from mmcos.folders.splits import all_pairs, split_pairs
-
     predictor, overlaps = mmcos.load(name), []
-    for pair in all_pairs(split_pairs(real_data / folder, split='test'))[:8]:
+    for pair in all_pairs(DataFolder(real_data / folder).sets('test'))[:8]:
         mask, truth = predictor(pair.image).mask, read_truth(pair)
         overlaps.append((mask & truth).sum() / (mask | truth).sum())
     assert np.median(overlaps) > 0.7
