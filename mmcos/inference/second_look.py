@@ -9,7 +9,7 @@ from mmcos.inference.objects import find_objects
 MARGIN = 1.6  # the crop's sides, over those of the box around what the first pass found
 LEAST_SIDE = 0.25  # of the photo's
 MOST_AREA = 0.3  # of the photo's. A larger crop shows little that is new
-WEIGHT = 0.6  # of the second pass's logits
+WEIGHT = 0.8  # of the second pass's logits
 _FADE = 0.1  # the share of each side over which that weight rises, so that the crop leaves no seam
 Box = np.ndarray  # the top left and bottom right corners, as (y, x) shares of the photo's sides
 
