@@ -6,43 +6,40 @@ from pathlib import Path
 
 from mmcos.apis.prepare import DrawSettings, prepare_folder
 from mmcos.errors import name_some
+from mmcos.folders import VAL_AT_LEAST
 from mmcos.folders.annotations.splitting import DEFAULT_SHARE, SplitSettings
 from mmcos.log import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add('source', metavar='SRC', type=Path, help='labelme, CVAT, COCO, YOLO or VOC labels, or masks')
+    add('source', metavar='SRC', type=Path, help='labelme, CVAT, Label Studio, COCO, YOLO, VOC or masks')
     add('target', metavar='DST', type=Path, help='a new or empty folder for the dataset')
     add('--classes', metavar='LABEL', nargs='+', help='the labels that count as the object; default: all')
     add('--images', metavar='DIR', type=Path, help='the folder of photos, if it is not found')
-    add(
-        '--masks',
-        metavar='DIR',
-        type=Path,
-        help='the folder of masks or annotations, or one COCO or CVAT file',
-    )
+    add('--masks', metavar='DIR', type=Path, help='the folder of masks or annotations, or one file of them')
     add('--keep-unlabelled', action='store_true', help='take images with no label to show no object')
     add('--drop-empty', action='store_true', help='leave out images that are listed with no shape')
     width, either = DrawSettings.line_width, argparse.BooleanOptionalAction
     add('--line-width', metavar='PX', type=int, default=width, help=f'of lines and points; default: {width}')
     add('--fill-boxes', action=either, help='whether a box is an outline; default: if drawn among outlines')
     add(
-        '--traced',
-        action=either,
-        help="whether the pixels under an outline are the object's; default: judged",
+        '--traced', action=either, help='whether the pixels under an outline count; default: if it was traced'
     )
-    add(
-        '--frame',
-        choices=('upright', 'stored'),
-        help='how photos with an EXIF rotation were shown for labelling',
-    )
+    add('--frame', choices=('upright', 'stored'), help='how photos with an EXIF rotation were labelled')
     add(
         '--group',
         metavar='REGEX',
-        help="keep together the files in whose names it finds the same, as '^[^_]+'",
+        help="keep together the files in whose names it finds the same, as '^[^_]+'; "
+        'this overrules the search for copies',
     )
-    add('--val', metavar='SHARE', type=float, help=f'the share for validation; default: {DEFAULT_SHARE}')
+    add(
+        '--val',
+        metavar='SHARE',
+        type=float,
+        help=f'the share for validation; default: {DEFAULT_SHARE}, raised to {VAL_AT_LEAST} images, '
+        'or none in a small set',
+    )
     add('--test', metavar='SHARE', type=float, help=f'the share for testing; default: {DEFAULT_SHARE}')
     add('--resplit', action='store_true', help='ignore the split that SRC already has')
     add('--seed', metavar='N', type=int, default=0, help='default: 0')

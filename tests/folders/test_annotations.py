@@ -268,6 +268,73 @@ def test_cvat_shapes(read, shapes, truth):
     assert close(read(files, drawing=DrawSettings(line_width=3))['a'], truth)
 
 
+def brush(mask):
+    """Label Studio's bits: a header, and then each row as one listed pixel and runs of repeated values."""
+    bits = f'{mask.size * 4:032b}{7:05b}' + ''.join(f'{size - 1:04b}' for size in (3, 4, 8, 16))
+    for first, *others in mask * 255:
+        bits += f'000{3:03b}' + ''.join(f'{value:08b}' for value in (9, 9, 9, first))
+        for value, run in itertools.groupby(others):
+            bits += f'111{4 * len(list(run)) - 1:016b}{value:08b}'
+    return np.packbits(list(map(int, bits))).tolist()
+
+
+def task(*values, name='a.jpg', **more):
+    region = {'id': 'r', 'from_name': 'tool', 'to_name': 'image', 'original_width': 64, 'original_height': 48}
+    results = [{**region, 'type': 'any', 'value': value} for value in values]
+    remark = {'from_name': 'quality', 'type': 'choices', 'value': {'choices': ['sharp']}}
+    return {
+        'data': {'photo': f'/data/upload/1/0f3a9c2e-{name}'},
+        'annotations': [{'result': [*results, remark], **more}],
+    }
+
+
+RING = abs(np.hypot(X - 14, Y - 24) - 15) < 2
+PERCENT = np.array([100 / 64, 100 / 48])
+
+
+@pytest.mark.parametrize(
+    'values, truth, least',
+    [
+        ([{'rle': brush(RING), 'brushlabels': ['crack']}], RING, 0.999),
+        ([{'points': (TRIANGLE * PERCENT).tolist()}, {'labels': ['crack']}], TRIANGLE_MASK, 0.92),
+        (
+            [
+                {
+                    'x': 30 / 0.64,
+                    'y': 50,
+                    'radiusX': 22 / 0.64,
+                    'radiusY': 8 / 0.48,
+                    'rotation': 30,
+                    'labels': ['crack'],
+                }
+            ],
+            turned_ellipse(30),
+            0.95,
+        ),
+        (
+            [
+                {
+                    'x': 60 / 0.64,
+                    'y': 20 / 0.48,
+                    'width': 24 / 0.64,
+                    'height': 25,
+                    'rotation': 90,
+                    'labels': ['crack'],
+                }
+            ],
+            BOX_MASK,
+            0.999,
+        ),
+    ],
+)
+def test_label_studio_tasks(read, values, truth, least):
+    tasks = [task(*values), task(name='b.jpg'), task(name='c.jpg', was_cancelled=True)]
+    files = {'project.json': tasks, **{f'images/{name}.jpg': PHOTO for name in 'abc'}}
+    masks = read(files, ['crack'], DrawSettings(fill_boxes=True))
+    assert close(masks['a'], truth, least) and not masks['b'].any()
+    assert [item.image.name for item in read.found.unlabelled] == ['c.jpg']
+
+
 def test_a_cvat_project_states_its_splits(read):
     files = {f'images/{subset}/a.jpg': PHOTO for subset in ('Train', 'Validation')}
     read({**files, 'annotations.xml': cvat(CVAT_POLYGON, subset='Validation')})
@@ -376,6 +443,14 @@ VOC, VOC_MASK = {'JPEGImages/a.jpg': PHOTO, 'SegmentationObject/a.png': LABELS},
             {'a.jpg': PHOTO, 'a_mask.png': LABELS, '_classes.csv': 'Pixel Value, Class\n0, bg\n1, a\n2, b'},
             'b',
         ),
+        (
+            {
+                'a.jpg': PHOTO,
+                'a_mask.png': LABELS,
+                '_classes.csv': '"Class";"Pixel Value";\nbg;0;\na;1;\ne\u0301;2;'.encode(),
+            },
+            '\xe9',
+        ),
     ],
 )
 def test_class_masks(read, files, dent):
@@ -456,13 +531,15 @@ def test_named_folders_settle_a_doubt(read):
         ({'a.txt': f'{TURNED_BOX}\n{TURNED_BOX}\n0 0 .1 .3 0 .4 .3 0 .5'}, 'only boxes'),
         ({'a.txt': '0 .5 .5 .4 .4 .4 .4 2 .6 .6 1'}, 'keypoints'),
         ({'a.txt': '0 .5 .5 .4 .4 .4 .4 .6 .7', 'data.yaml': 'names: [a]\nkpt_shape: [2, 2]'}, 'keypoints'),
+        ({'x.json': [task({'vertices': []})]}, 'unknown type'),
+        ({'x.json': [task({'rle': brush(RING)[:99]})]}, 'x.json cannot be read'),
         ({'train.csv': 'ImageId,EncodedPixels'}, r'(?s)Not read.*train.csv.*labelme, CVAT'),
         ({'x.json': coco(crack=POLYGON), 'y.json': coco(crack=RUNS)}, 'more than once'),
         (
             {'x.json': {**coco(crack=POLYGON), 'images': [{'id': n, 'file_name': 'a.jpg'} for n in (0, 1)]}},
             r'more than once in \S*x.json; keep one',
         ),
-        ({'x.json': coco()}, 'Brush labels to COCO'),
+        ({'x.json': coco()}, 'no objects.*Label Studio.*CVAT'),
         ({'task-1.png': BOX_MASK}, 'no mask has the name of an image'),
         ({'x.json': coco(crack={**RUNS, 'counts': [5, 10**6]})}, 'do not add up'),
         ({'x.json': json.dumps(coco(crack=POLYGON))[:-9]}, 'x.json cannot be read'),

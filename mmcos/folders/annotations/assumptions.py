@@ -50,7 +50,7 @@ def assume(found: Labelled, settings: DrawSettings) -> None:
         ]
         changes = {s: replace(s, traced=True, parts=[part.round() for part in s.parts]) for s in traces}
         images = [item.image for item in found.items if not changes.keys().isdisjoint(item.shapes)]
-        what = 'Kept the pixels under outlines that were traced from masks'
+        what = 'Kept the pixels under outlines that were traced from masks (tracing may have filled holes)'
         found.notices.append(Notice(what, images, 'To draw them as pycocotools does, add --no-traced'))
         _change(found, changes)
     _change(found, _judged_boxes(_shapes(found.items), settings.fill_boxes))

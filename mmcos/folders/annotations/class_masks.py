@@ -41,9 +41,17 @@ def read_class_table(files: Sequence[Path]) -> ClassTable:
                     table.by_value[value] = name
                     if colour:
                         table.by_colour[colour.replace(' ', '')] = name
-            elif lines and lines[0].lower().startswith('pixel value'):
-                table.by_value |= {int(value): name.strip() for value, name in csv.reader(lines[1:])}
+            elif headers := [n for n, line in enumerate(lines) if 'pixel value' in line.lower()]:
+                table.by_value |= _read_columns(lines[headers[0] :])
     return table
+
+
+def _read_columns(lines: list[str]) -> dict[int, str]:
+    """A spreadsheet may have saved them again, with another separator or more columns."""
+    rows = csv.reader(lines, delimiter=max(',;\t', key=lines[0].count), skipinitialspace=True)
+    header = [name.strip().lower() for name in next(rows)]
+    cells = (dict(zip(header, row)) for row in rows if any(row))
+    return {int(row['pixel value']): row['class'].strip() for row in cells}
 
 
 def class_shapes(path: Path, table: ClassTable) -> list[Shape]:

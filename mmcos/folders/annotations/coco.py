@@ -53,7 +53,7 @@ def read_coco(export: Export, photos: Photos, upright: bool) -> Labelled:
 
 def _claims(path: Path, photos: Photos, upright: bool) -> Iterator[Claim]:
     record = json.loads(read_text(path))
-    names = {str(category['id']): str(category['name']).strip() for category in record['categories']}
+    names = {str(category['id']): str(category['name']) for category in record['categories']}
     shapes = defaultdict(list)
     for annotation in record['annotations']:
         category = str(annotation['category_id'])

@@ -12,10 +12,8 @@ from mmcos.folders.annotations.claims import Claim, settle
 from mmcos.folders.annotations.formats import Export, malformed, read_text
 from mmcos.folders.annotations.items import Item, Labelled, is_no_object, stated_frame
 from mmcos.folders.annotations.photos import Photos
-from mmcos.folders.annotations.shapes import Shape, as_points, decode_runs, rectangle
+from mmcos.folders.annotations.shapes import Shape, as_points, decode_runs, ellipse, rectangle, turned
 from mmcos.folders.naming import split_of
-
-_ANGLES = np.radians(np.arange(360))
 
 
 def read_cvat(export: Export, photos: Photos) -> Labelled:
@@ -36,7 +34,7 @@ def _claims(path: Path, photos: Photos) -> Iterator[Claim]:
 
 
 def _shape(element: Element) -> Shape:
-    label = element.attrib['label'].strip()
+    label, degrees = element.attrib['label'].strip(), float(element.get('rotation', 0))
     shape = partial(Shape, label, erases=is_no_object(label))
 
     def numbers(*names: str) -> np.ndarray:
@@ -50,18 +48,13 @@ def _shape(element: Element) -> Shape:
         return shape(paint=partial(_paint_mask, element))
     if element.tag == 'ellipse':
         centre, radii = numbers('cx', 'cy', 'rx', 'ry')
-        return shape('area', [_turned(centre + radii * np.c_[np.cos(_ANGLES), np.sin(_ANGLES)], element)])
+        return shape('area', [turned(centre + ellipse(radii), degrees, centre)])
     if element.tag == 'box':
-        return shape('box', [_turned(rectangle(numbers('xtl', 'ytl', 'xbr', 'ybr')), element)])
+        corners = numbers('xtl', 'ytl', 'xbr', 'ybr')
+        return shape('box', [turned(rectangle(corners), degrees, corners.mean(axis=0))])
     if element.tag in ('cuboid', 'skeleton'):
         return shape('box')
     raise ValueError(f'it has a shape of the unknown type {element.tag!r}')
-
-
-def _turned(points: np.ndarray, element: Element) -> np.ndarray:
-    """Clockwise, about the centre."""
-    angle, centre = np.radians(float(element.get('rotation', 0))), points.mean(axis=0)
-    return centre + (points - centre) @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
 
 
 def _paint_mask(element: Element, canvas: Image.Image, level: int) -> None:

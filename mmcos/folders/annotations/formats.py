@@ -29,10 +29,10 @@ LABEL_SUFFIXES = (
 _MARKS = {
     'labelme': ('.json', ['"shapes"', '"imagePath"']),
     'CVAT XML': ('.xml', [r'<annotations[\s>]', r'<image\s']),
+    'Label Studio JSON': ('.json', [r'\A\s*\[', '"annotations"', '"from_name"', '"to_name"']),
     'COCO': ('.json', ['"images"', '"annotations"', '"categories"']),
     'YOLO': ('.txt', [r'\A\s*\d+(\.0*)?([ \t]+-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?){4}']),
     'CVAT video XML': ('.xml', [r'<annotations[\s>]', r'<track\s']),
-    'Label Studio JSON': ('.json', ['"from_name"', '"to_name"']),
     'VOC XML': ('.xml', ['<annotation', '<bndbox>']),
 }
 

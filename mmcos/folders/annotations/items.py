@@ -11,7 +11,7 @@ from PIL import Image
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.annotations.formats import malformed
-from mmcos.folders.annotations.shapes import Shape
+from mmcos.folders.annotations.shapes import Shape, plain_label
 from mmcos.imaging.decoding import Header, read_header
 from mmcos.imaging.masks import mask_orientation
 from mmcos.imaging.orientation import upright
@@ -78,7 +78,7 @@ class Labelled:
         labels = self.labels()
         if not wanted:
             return {label for label in labels if not is_no_object(label)} - self.void
-        wanted = [label if label in labels else colour_label(label) for label in wanted]
+        wanted = [label if label in labels else colour_label(label) for label in map(plain_label, wanted)]
         if unknown := [label for label in wanted if label not in labels]:
             raise MmcosError(
                 f'no image has the label {name_some(map(repr, unknown))}; '

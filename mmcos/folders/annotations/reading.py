@@ -10,6 +10,7 @@ from mmcos.folders.annotations.coco import read_coco
 from mmcos.folders.annotations.cvat import read_cvat
 from mmcos.folders.annotations.formats import LABEL_SUFFIXES, VOC_MASKS, Export
 from mmcos.folders.annotations.items import Labelled, Notice
+from mmcos.folders.annotations.label_studio import read_label_studio
 from mmcos.folders.annotations.labelme import read_labelme
 from mmcos.folders.annotations.masks import read_masks
 from mmcos.folders.annotations.photos import Photos
@@ -22,10 +23,7 @@ BOXES_ONLY = (
     'only boxes or keypoints, and training needs the outline of each object. Label the objects with '
     'polygons or a brush or, if they do fill their boxes, add --fill-boxes'
 )
-_FORMATS = "The formats that are read: labelme, CVAT's XML for images, COCO, YOLO, Pascal VOC and masks"
-_CVAT_EXPORT = 'export them as "CVAT for images"'
-_BRUSH_EXPORT = 'export them as "Brush labels to COCO"'
-_CURES = {'CVAT video XML': _CVAT_EXPORT, 'Label Studio JSON': f'{_BRUSH_EXPORT}, or polygons as "COCO"'}
+_FORMATS = "Formats that are read: labelme, CVAT's XML, Label Studio's JSON, COCO, YOLO, Pascal VOC and masks"
 
 
 def read_labels(
@@ -72,6 +70,7 @@ def _read_shapes(export: Export, photos: Photos, scratch: Path, drawing: DrawSet
     readers = {
         'labelme': lambda: read_labelme(export, photos, scratch),
         'CVAT XML': lambda: read_cvat(export, photos),
+        'Label Studio JSON': lambda: read_label_studio(export, photos),
         'COCO': lambda: read_coco(export, photos, drawing.frame == 'upright'),
         'YOLO': lambda: read_yolo(export, photos),
     }
@@ -100,16 +99,16 @@ def _read_masks(photos: Photos, labels: Path | None, by_class: bool, export: Exp
 
 def _no_outlines(place: Path, export: Export, found: Labelled | None, no_masks: NoDataError) -> MmcosError:
     """Why a folder with no masks has no other labels to draw."""
-    if export.format in _CURES:
-        return MmcosError(f'{place} holds labels in {export.format}; {_CURES[export.format]}')
+    if export.format == 'CVAT video XML':
+        return MmcosError(f'{place} holds tracks from CVAT; export them as "CVAT for images"')
     if export.format == 'VOC XML':
         return MmcosError(f'the VOC XML annotations in {place} hold only boxes, and training needs outlines')
     if found and found.labels():
         return MmcosError(f'the {found.format} annotations in {place} hold {BOXES_ONLY}')
     if found:
         return MmcosError(
-            f'the {found.format} annotations in {place} hold no objects. If they were painted in Label Studio, '
-            f'{_BRUSH_EXPORT}; if they are polylines in CVAT, {_CVAT_EXPORT}'
+            f'the {found.format} annotations in {place} hold no objects. Export brush strokes from Label Studio '
+            'as "JSON", and polylines from CVAT as "CVAT for images"'
         )
     unread = _label_files(export) + [path for path in export.files if path.suffix.lower() == '.txt']
     if not unread:

@@ -1,5 +1,6 @@
 """What a label marks on a photo, and drawing it at a cost that follows its own size."""
 
+import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,9 @@ class Shape:
     traced: bool = False  # its points are pixels of the object, and not places on the object's edge
     width: int = LINE_WIDTH
     erases: bool = False  # cuts a hole in the shapes before it, unless its label is chosen
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, 'label', plain_label(self.label))
 
     def draw(self, canvas: Image.Image, level: int) -> None:
         if self.paint:
@@ -56,6 +60,11 @@ class Shape:
         return bool(np.hypot(*(a + c - b - d)) <= 0.1 * min(np.hypot(*(a - b)), np.hypot(*(b - c))))
 
 
+def plain_label(label: str) -> str:
+    """macOS and other systems spell an accented letter with different code points."""
+    return unicodedata.normalize('NFC', label.strip())
+
+
 def as_points(numbers: Sequence[object]) -> np.ndarray:
     points = np.array(numbers, float).reshape(-1, 2)
     if not (np.abs(points) < 1e6).all():
@@ -67,6 +76,18 @@ def rectangle(corners: np.ndarray) -> np.ndarray:
     """The upright one around these points."""
     (left, top), (right, bottom) = corners.min(axis=0), corners.max(axis=0)
     return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+
+
+def ellipse(radii: np.ndarray) -> np.ndarray:
+    """A polygon around the origin."""
+    angles = np.radians(np.arange(360))
+    return radii * np.c_[np.cos(angles), np.sin(angles)]
+
+
+def turned(points: np.ndarray, degrees: float, pivot: np.ndarray) -> np.ndarray:
+    """Clockwise, as a photo is seen."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return pivot + (points - pivot) @ [[cos, sin], [-sin, cos]]
 
 
 def paste(mask: np.ndarray, canvas: Image.Image, level: int) -> None:
