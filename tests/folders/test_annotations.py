@@ -372,6 +372,18 @@ def test_a_folder_of_another_name_serves_only_when_it_is_named(read, kind):
     assert close(read(files, images='tuesday')['0'], TRIANGLE_MASK)
 
 
+def test_a_folder_that_other_labels_name_stands_in_for_no_other(read):
+    names = ['/job/monday/1.jpg', '/job/tuesday/0.jpg']
+    masks = read({'x.json': coco_of(POLYGON, names=names), 'tuesday/0.jpg': PHOTO, 'tuesday/1.jpg': PHOTO})
+    assert set(masks) == {'0'}
+
+
+@pytest.mark.parametrize('other, labelled', [('train/0.jpg', {'0'}), ('train/2.jpg', {'0', '1'})])
+def test_a_split_file_reaches_into_another_split_unless_they_repeat_names(read, other, labelled):
+    photos = dict.fromkeys(['val/0.jpg', 'train/1.jpg', other], PHOTO)
+    assert set(read({'val.json': coco_of(POLYGON, names=['0.jpg', '1.jpg']), **photos})) == labelled
+
+
 def named_in(kind, label):
     return {
         'coco': {'x.json': coco(**{label: POLYGON})},
