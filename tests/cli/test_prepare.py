@@ -7,6 +7,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from mmcos.cli import main
+from mmcos.files import atomic_path
+from mmcos.folders.outputs import guard
 from mmcos.imaging.masks import read_mask
 
 MASK = np.pad(np.ones((12, 20), bool), ((4, 32), (6, 38)))
@@ -204,6 +206,20 @@ def test_lines_that_could_be_keypoints_are_named(source, capsys):
     photo(0).save(source / 'a.jpg')
     (source / 'a.txt').write_text('0 .5 .5 .4 .3 .4 .4 .6 .6 .45 .6\n' * 10)
     assert prepare('--test', '0') == 0 and re.search('a.txt.*kpt_shape', capsys.readouterr().err)
+
+
+def test_predicted_outlines_are_labels_only_in_the_folder_that_is_named(source, tmp_path):
+    pairs(source, range(2), '{n}')
+    results, outline = (
+        source / 'results/objects.json',
+        {'image_id': 0, 'category_id': 1, 'segmentation': [CORNER]},
+    )
+    record = {'images': [{'id': 0, 'file_name': '0.png'}], 'annotations': [outline], 'categories': []}
+    with guard(results.parent, [results]), atomic_path(results) as partial:
+        partial.write_text(json.dumps(record))
+    assert prepare('--test', '0') == 0 and np.array_equal(read_mask(tmp_path / 'out/train/masks/0.png'), MASK)
+    assert prepare('--test', '0', '--masks', 'results', '--images', 'images', target='b') == 0
+    assert set(places(tmp_path / 'b')) == {'0'} and read_mask(tmp_path / 'b/train/masks/0.png')[0, 0]
 
 
 def test_every_picture_is_used_or_named(source, tmp_path, capsys):

@@ -230,6 +230,15 @@ def test_outlines_that_were_traced_from_a_mask_give_that_mask(read, name, seed):
     assert read(files, drawing=DrawSettings(traced=False))['a'].sum() < 0.9 * mask.sum()
 
 
+def test_predicted_outlines_are_read_back_after_one_was_corrected(read):
+    stairs, corrected = (
+        [2, 2, 9, 2, 9, 5, 5, 5, 5, 9, 2, 9],
+        [22, 2, 29, 2, 29, 5, 26, 5, 25, 6, 25, 9, 22, 9],
+    )
+    mask = read({'objects.json': coco_of([stairs], [corrected]), 'a.jpg': PHOTO})['a']
+    assert mask[:, :20].sum() == 7 * 3 + 3 * 4
+
+
 def test_a_polygon_with_no_area_is_a_hairline(read):
     mask = read({'x.json': coco(crack=[[5.2, 9.2, 30.2, 9.2, 20.2, 9.2]]), 'a.jpg': PHOTO})['a']
     assert np.array_equal(mask, (Y == 9.5) & (X > 5) & (X < 31))

@@ -44,7 +44,7 @@ def assume(found: Labelled, settings: DrawSettings) -> None:
         found.notices.append(Notice(what, images, f'If they do not fit, add --frame {other}'))
     if settings.traced is not None:
         _change(found, {shape: replace(shape, traced=settings.traced) for shape in _shapes(found.items)})
-    elif any(_proves_tracing(part) for s in _shapes(found.items) if not s.traced for part in s.parts):
+    elif _were_traced([part for s in _shapes(found.items) if not s.traced for part in s.parts]):
         traces = [
             s for s in _shapes(found.items) if s.kind == 'area' and s.parts and all(map(_is_trace, s.parts))
         ]
@@ -91,13 +91,12 @@ def _is_trace(points: np.ndarray) -> bool:
     return bool(((across == 0) | (down == 0) | (across == down)).all())
 
 
-def _proves_tracing(points: np.ndarray) -> bool:
-    """A person may draw a square or an octagon on whole pixels, but not with a slanting step of one pixel."""
-    return (
-        len(points) > 4
-        and _is_trace(points)
-        and (abs(np.diff(points.round(), axis=0)) == 1).all(axis=1).any()
-    )
+def _were_traced(polygons: Sequence[np.ndarray]) -> bool:
+    """Most such walks must take slanting steps of one pixel. People draw none, nor do the edges of pixels have any."""
+    steps = [
+        abs(np.diff(points.round(), axis=0)) for points in polygons if len(points) > 5 and _is_trace(points)
+    ]
+    return 2 * sum((own == 1).all(axis=1).any() for own in steps) > len(steps)
 
 
 def _judged_boxes(shapes: Sequence[Shape], fill: bool | None) -> dict[Shape, Shape]:

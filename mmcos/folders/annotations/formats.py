@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmcos.errors import MmcosError, first_line
-from mmcos.folders.walking import data_files
+from mmcos.folders.walking import data_files, walk
 
 VOC_MASKS = 'SegmentationClass'
 # The types in which tools save labels. Plain text is left out, as it is more often a note.
@@ -45,7 +45,9 @@ class Export:
 
     @classmethod
     def at(cls, place: Path) -> 'Export':
-        return cls({path: _format_of(path) for path in ([place] if place.is_file() else data_files(place))})
+        # Our own `objects.json` holds labels only where its folder is the one that was named.
+        files = [place] if place.is_file() else [*next(walk(place))[2], *data_files(place)]
+        return cls({path: _format_of(path) for path in dict.fromkeys(files)})
 
     @property
     def format(self) -> str | None:
