@@ -13,7 +13,7 @@ from mmcos.apis.run_config import load_config
 from mmcos.apis.train import train
 from mmcos.checkpoints.pretrained import skip_pretrained
 from mmcos.cli import main
-from mmcos.settings import typed_parts
+from mmcos.runs import typed_parts
 from tests import tiny
 
 CONFIGS = list(packaged_configs())

@@ -1,116 +1,111 @@
 """Training."""
 
+import json
 import os
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from statistics import mean, stdev
 
-from mmengine.config import Config
+from mmengine.config import Config, ConfigDict
 
 from mmcos.apis.run_config import was_asked
-from mmcos.apis.running import (
-    SPLIT_SETTINGS,
-    build_runner,
-    check_data,
-    name_degradation,
-    our_datasets,
-    pairs_of,
-    register,
-)
-from mmcos.engine.run_folder import MODEL, locked, resumable_checkpoints
+from mmcos.apis.test import Scores, test
+from mmcos.engine.run_folder import METRICS, MODEL, locked
 from mmcos.errors import MmcosError, config_errors
-from mmcos.folders.layouts import remembering
-from mmcos.folders.splits import all_pairs
+from mmcos.imaging.reading import find_bits
 from mmcos.log import is_first_process, logger
-from mmcos.settings import Inputs
+from mmcos.runs import DATASET, RunData, RunSpec, configure, describe_data, pairs_in, parts_of
 
 
-def train(cfg: Config, resume: bool = False) -> Path:
+def train(cfg: Config, resume: bool = False, run_data: RunData | None = None) -> Path:
     """Train, or with `resume` go on from the newest checkpoint in the work folder. Returns `model.pth`."""
-    cfg, folder = cfg.copy(), Path(cfg.work_dir)
+    cfg, folder, run_data = cfg.copy(), Path(cfg.work_dir), run_data or RunData()
     if not cfg.get('train_dataloader'):
         raise MmcosError('This config is for testing only: it has no train_dataloader.')
-    with remembering():
-        check_data(cfg.train_dataloader)
-        register(cfg)
-        with locked(folder) if is_first_process() else nullcontext():
-            _choose_start(cfg, resume)
-            _match_validation(cfg)
-            _announce(cfg)
-            _refuse_mismatch(cfg)
-            _reach_total_batch(cfg)
-            cfg.optim_wrapper.setdefault('constructor', 'GroupedOptimWrapperConstructor')
-            build_runner(cfg).train()
+    run_data.check(cfg.train_dataloader)
+    # These load torch, so they come after the check.
+    from mmcos.engine.starting import choose_start
+    from mmcos.register import build_runner, register
+
+    register(cfg)
+    with locked(folder) if is_first_process() else nullcontext():
+        cfg.optim_wrapper.setdefault('constructor', 'GroupedOptimWrapperConstructor')
+        divider = choose_start(cfg, resume)
+        _reach_total_batch(cfg)
+        training, validation, notices = run_data.for_training(
+            cfg.train_dataloader, cfg.get('val_dataloader'), divider
+        )
+        if validation is None:
+            cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
+        bits = RunSpec.of(training).bits or find_bits([pair.image for pair in pairs_in(training)])
+        for config in filter(None, (cfg, training, validation)):
+            configure(config, RunSpec(bits=bits if parts_of(config, DATASET) else None))
+        _announce(training, validation, notices)
+        _refuse_mismatch(cfg, training)
+        build_runner(cfg, train=training, val=validation).train()
     return folder / MODEL
 
 
-def _choose_start(cfg: Config, resume: bool) -> None:
-    from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
-    from mmcos.checkpoints.migration import inherit
-    from mmcos.checkpoints.pretrained import skip_pretrained
+def train_seeds(cfg: Config, seeds: Sequence[int], run_data: RunData) -> Scores:
+    """Train and test each seed in `seed_N` of the work folder, going on where an earlier call stopped.
 
-    folder, resume = Path(cfg.work_dir), resume or bool(cfg.get('resume'))
-    # With `resume` in the config, `load_from` is the checkpoint to resume, as in mmengine. A run's own saved
-    # config names one in its folder, which later ones have overtaken.
-    if (
-        not (cfg.get('resume') and cfg.get('load_from'))
-        or Path(cfg.load_from).resolve().parent == folder.resolve()
-    ):
-        saved = list(resumable_checkpoints(folder).values())
-        cfg.resume = bool(saved and resume)
-        if cfg.resume:
-            cfg.load_from = str(saved[-1])
-        elif resume:
-            logger.info(f'{cfg.work_dir} has no checkpoint to resume, so the run starts anew.')
-    if cfg.get('load_from'):
-        logger.info(f'{"Resuming" if cfg.resume else "Starting from"} {cfg.load_from}.')
-        skip_pretrained(cfg.model)
-        if '://' not in cfg.load_from:
-            stored = stored_setting(record_of(read_checkpoint(cfg.load_from, whole=False)))
-            inherit(cfg if cfg.resume else cfg.model.get('backbone'), stored)
-
-
-def _match_validation(cfg: Config) -> None:
-    """Validate on exactly the pairs that training leaves out, or not at all if there are none."""
-    validation, training = (cfg.get('val_dataloader') or {}).get('dataset', {}), cfg.train_dataloader.dataset
-    if validation.get('type') != 'ConcealedDataset' or validation.get('split') != 'val':
-        return
-    if training.type == 'ConcealedDataset':
-        validation.update(
-            {key: training[key] for key in SPLIT_SETTINGS if key in training and key != 'split'}
+    Returns each test set's scores by seed, and their mean and standard deviation.
+    """
+    if len(set(seeds)) < len(seeds):
+        raise MmcosError('--seeds names a seed twice.')
+    if not cfg.get('test_dataloader'):
+        raise MmcosError('--seeds tests each run, but this config has no test_dataloader.')
+    run_data.check(cfg.test_dataloader)
+    runs: dict[int, Scores] = {}
+    for seed in seeds:
+        run = cfg.copy()
+        run.merge_from_dict({'randomness.seed': seed, 'work_dir': str(Path(cfg.work_dir, f'seed_{seed}'))})
+        run.load_from = cfg.get('load_from') or ''  # unlike None, this holds a resumed run to no start
+        logger.info(f'Seed {seed}, in {run.work_dir}.')
+        model, scores, maps = (
+            train(run, True, run_data),
+            Path(run.work_dir, METRICS),
+            Path(run.work_dir, 'maps'),
         )
-    if not pairs_of(validation):
-        cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
+        if scores.exists() and scores.stat().st_mtime_ns > model.stat().st_mtime_ns and maps.is_dir():
+            runs[seed] = json.loads(scores.read_bytes())
+        else:
+            runs[seed] = test(run, model, maps, run_data=run_data)
+    rows: Scores = {}
+    for dataset, first in runs[seeds[0]].items():
+        rows.update({f'{dataset}, seed {seed}': runs[seed][dataset] for seed in seeds})
+        measures = {key: [runs[seed][dataset][key] for seed in seeds] for key in first if 'images' not in key}
+        for name, summarise in (('mean', mean), ('deviation', stdev)) if len(seeds) > 1 else ():
+            rows[f'{dataset}, {name}'] = {key: float(summarise(values)) for key, values in measures.items()}
+    return rows
 
 
-def _announce(cfg: Config) -> None:
-    inputs = Inputs.of(cfg.train_dataloader)
-    for dataset in our_datasets(cfg.train_dataloader):
-        pairs = all_pairs(pairs_of(dataset))
-        degradation = name_degradation(pairs, inputs)
-        logger.info(
-            f'Training on {len(pairs):,} pairs of {dataset.data_root}: {inputs.name_size()}, {degradation}.'
-        )
-    held_out = sum(len(all_pairs(pairs_of(dataset))) for dataset in our_datasets(cfg.get('val_dataloader')))
-    if held_out:
+def _announce(training: ConfigDict, validation: ConfigDict | None, notices: Sequence[str]) -> None:
+    for line in notices:
+        logger.warning(line)
+    for dataset in parts_of(training, DATASET):
+        logger.info(f'Training on {describe_data(dataset)}.')
+    if held_out := len(pairs_in(validation)):
         logger.info(f'{held_out:,} other pairs choose the best weights.')
-    elif not cfg.get('val_dataloader'):
+    elif validation is None:
         logger.info('The run does not validate, so the last weights are kept.')
 
 
-def _refuse_mismatch(cfg: Config) -> None:
+def _refuse_mismatch(cfg: Config, training: ConfigDict) -> None:
     """A model that is tested at another size or degradation than it trains at scores badly, in silence."""
-    training = Inputs.of(cfg.train_dataloader)
+    trained = RunSpec.of(training)
     for name in ('val_dataloader', 'test_dataloader'):
         pipelines = (f'{loader}.dataset.pipeline' for loader in (name, 'train_dataloader'))
         if not cfg.get(name) or cfg.get('allow_mismatch') or was_asked(cfg, *pipelines):
             continue
-        testing = Inputs.of(cfg[name])
-        if testing.size and not training.size:
-            training = training._replace(size=_size_of_a_sample(cfg), tiled=testing.tiled)
-        if (training.size, training.tiled) != (testing.size, testing.tiled):
-            trains, tests = training.name_size(), testing.name_size()
-        elif not testing.degradations <= training.degradations:
-            trains, tests = training.name_degradation(), testing.name_degradation()
+        tested = RunSpec.of(cfg[name])
+        if tested.size and not trained.size:
+            trained = trained.with_changes(RunSpec(size=_size_of_a_sample(training), tile=tested.tile))
+        if (trained.size, trained.tile) != (tested.size, tested.tile):
+            trains, tests = trained.name_size(), tested.name_size()
+        elif not tested.conditions <= trained.conditions:
+            trains, tests = trained.name_degradation(), tested.name_degradation()
         else:
             continue
         raise MmcosError(
@@ -119,11 +114,11 @@ def _refuse_mismatch(cfg: Config) -> None:
         )
 
 
-def _size_of_a_sample(cfg: Config) -> tuple[int, ...]:
+def _size_of_a_sample(loader: ConfigDict) -> tuple[int, ...]:
     from mmseg.registry import DATASETS
 
     with config_errors('train_dataloader'):
-        return tuple(DATASETS.build(cfg.train_dataloader.dataset)[0]['inputs'].shape[-2:])
+        return tuple(DATASETS.build(loader.dataset)[0]['inputs'].shape[-2:])
 
 
 def _reach_total_batch(cfg: Config) -> None:

@@ -4,19 +4,17 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from mmcos.checkpoints.format import shareable
+from mmcos.checkpoints.record import shareable
 from mmcos.errors import name_some
 
 # These say where first weights come from, or how the same result is computed, wherever they stand.
 _IMMATERIAL = (
-    'weights',
-    'pretrained',
-    'init_cfg',
-    'checkpoint_path',
-    'rebuild',
-    'in_channels',
-    'scan',
-    'recompute',
+    *('weights', 'pretrained', 'init_cfg', 'checkpoint_path', 'rebuild', 'in_channels', 'scan', 'recompute'),
+)
+# A model's settings that change nothing in a test.
+TRAINING_ONLY = (
+    *('*.loss*', '*.clean_teacher', '*.output_weights', '*.train_cfg', '*.sampler'),
+    *('*drop*', '*.norm_eval', '*.frozen_stages', '*.with_cp'),
 )
 _SAME_TYPES = {'EncoderDecoder': 'Segmentor', 'LoadImageFromFile': 'LoadImage'}
 

@@ -1,32 +1,19 @@
 """The checkpoint format: weights, the config as plain data, and a version."""
 
 import json
-from collections.abc import Mapping
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 from typing import TypedDict, cast
 
 import torch
-from mmengine.config import Config, ConfigDict
 from safetensors import safe_open
 from torch import Tensor
 
 from mmcos.checkpoints.builtin import find_model, frozen_backbone
-from mmcos.checkpoints.migration import FORMAT, migrate
+from mmcos.checkpoints.record import Record, migrate
+from mmcos.checkpoints.record import describe as describe
+from mmcos.checkpoints.record import stored_setting as stored_setting
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
-from mmcos.version import __version__
-
-
-class Record(TypedDict, total=False):
-    """What `meta['mmcos']` holds."""
-
-    format: int
-    version: str
-    config: ConfigDict
-    trained_on: list[str]  # the fingerprints of the images, those of a warm start's model included
-    validated_on: list[str]
-    data: str  # a digest of this run's training images and masks
-    backbone: dict[str, str]  # in a built-in model: the name and SHA-256 of the frozen weights that it lacks
 
 
 class Meta(TypedDict, total=False):
@@ -46,27 +33,6 @@ class Checkpoint(TypedDict, total=False):
     param_schedulers: list[dict[str, object]]
     gradients: dict[str, Tensor]
     message_hub: dict[str, object]
-
-
-def describe(config: Config) -> Record:
-    return Record(format=FORMAT, version=__version__, config=shareable(config.to_dict()))
-
-
-def shareable(value: object) -> object:
-    """Plain data, in which a path that leads out of the project's folder keeps only its last name."""
-    if isinstance(value, Mapping):
-        return {str(key): shareable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(shareable, value))
-    if value is None or type(value) in (int, float, bool):
-        return value
-    if hasattr(value, 'tolist'):
-        return value.tolist()
-    text = getattr(value, '__name__', str(value))
-    leads_out = (
-        PurePosixPath(text).is_absolute() or PureWindowsPath(text).anchor or text.startswith(('~', '..'))
-    )
-    return PureWindowsPath(text).name if leads_out else text
 
 
 def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -103,7 +69,7 @@ def read_checkpoint(source: str | Path, whole: bool = True) -> Checkpoint:
     if not isinstance(meta, dict) or not isinstance(record := meta.get('mmcos', {}), dict):
         raise MmcosError(f'{source} is not a checkpoint of mmcos or mmseg.')
     if record:
-        migrate(record, source)
+        migrate(cast(Record, record), source)
     if whole and 'backbone' in record:
         checkpoint['state_dict'].update(frozen_backbone(record['backbone'], source))
     return cast(Checkpoint, checkpoint)
@@ -112,14 +78,6 @@ def read_checkpoint(source: str | Path, whole: bool = True) -> Checkpoint:
 def record_of(checkpoint: Checkpoint) -> Record:
     """Empty for a checkpoint that mmcos did not write."""
     return checkpoint.get('meta', {}).get('mmcos', {})
-
-
-def stored_setting(record: Record, *keys: str) -> ConfigDict:
-    """A part of the stored config, such as `('test_dataloader', 'dataset')`. Empty where there is none."""
-    part = record.get('config')
-    for key in keys:
-        part = part.get(key) if isinstance(part, Mapping) else None
-    return part if isinstance(part, Mapping) else ConfigDict()
 
 
 def _read_torch(path: Path) -> object:

@@ -14,8 +14,9 @@ from mmseg.registry import MODELS, TASK_UTILS, TRANSFORMS
 from mmcos.checkpoints.fit import load_weights
 from mmcos.checkpoints.format import Checkpoint, record_of
 from mmcos.checkpoints.pretrained import skip_pretrained
+from mmcos.checkpoints.record import stored_pipeline
 from mmcos.errors import MmcosError, first_line
-from mmcos.settings import typed_parts
+from mmcos.runs import RunSpec, typed_parts
 
 # With no dot, slash or colon, a setting cannot be a URL, a file of code, or a module to import.
 _WORD = re.compile(r'[\w +-]*')
@@ -37,7 +38,7 @@ def build_model(config: ConfigDict, checkpoint: Checkpoint, source: str | Path) 
 
 
 def stored_config(checkpoint: Checkpoint, source: str | Path) -> Config:
-    """The `model`, `test_pipeline` and `task`, safe to build."""
+    """The `model`, `test_pipeline` and `spec`, safe to build."""
     return vetted(stored_parts(checkpoint, source), source)
 
 
@@ -46,19 +47,25 @@ def stored_parts(checkpoint: Checkpoint, source: str | Path) -> Config:
     stored = record_of(checkpoint).get('config')
     if not isinstance(stored, dict) or not isinstance(stored.get('model'), dict):
         raise MmcosError(f'{source} was not written by mmcos, so it holds no config that can be read safely.')
-    dataset = (stored.get('test_dataloader') or {}).get('dataset', {})
-    # The loader's pipeline is the one that was tested.
-    pipeline = dataset.get('pipeline') or stored.get('test_pipeline')
-    if not pipeline:
+    if not (pipeline := stored_pipeline(stored)):
         raise MmcosError(f'The config in {source} has no test pipeline.')
-    parts = deepcopy(dict(model=stored['model'], test_pipeline=pipeline, task=dataset.get('task', 'custom')))
+    spec = RunSpec.from_settings(record_of(checkpoint).get('spec', {})).decided()
+    parts = deepcopy(dict(model=stored['model'], test_pipeline=pipeline, spec=spec))
     skip_pretrained(parts['model'])
     return Config(parts)
 
 
+def take_recipe_settings(cfg: Config, model: ConfigDict) -> None:
+    """Switch what a recipe switches for degraded images to how a stored model has it."""
+    for key in (cfg.get('when_degraded') or {}).get('model', ()):
+        cfg.model.pop(key, None)
+        if key in model:
+            cfg.model[key] = bool(model[key])
+
+
 def vetted(config: Config, source: str | Path) -> Config:
     parts = config.to_dict()
-    parts['model'].pop('scan', None)  # the portable scan gives the same result, on any device
+    parts.get('model', {}).pop('scan', None)  # the portable scan gives the same result, on any device
     for part in typed_parts(parts):
         scope = part.pop('_scope_', 'mmseg')
         name = part['type'] if scope == 'mmseg' else f'{scope}.{part["type"]}'

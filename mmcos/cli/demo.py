@@ -8,9 +8,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmcos.apis.run_config import load_config
-    from mmcos.apis.test import score_table, test
+    from mmcos.apis.test import test
     from mmcos.apis.train import train
     from mmcos.imaging.synthetic import write_camouflage_set
+    from mmcos.reports import score_table
 
     data, pictures = args.work_dir / 'generated', args.work_dir / 'pictures'
     write_camouflage_set(data, train=600, test=40, size=96, seed=0)

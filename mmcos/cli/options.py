@@ -1,20 +1,15 @@
 """The arguments that several commands share."""
 
 import argparse
-import atexit
-import gc
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import mmcos
 from mmcos.errors import MmcosError, config_errors
 from mmcos.runs import import_modules
 
 if TYPE_CHECKING:
     from mmengine.config import Config
-
-    from mmcos.inference import Predictor
 
 
 def add_imports(parser: argparse.ArgumentParser) -> None:
@@ -48,23 +43,17 @@ def add_keep_trained(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    """For the commands that run one model through the predictor."""
-    parser.add_argument(
-        'checkpoint', metavar='MODEL', help="a built-in model's name, a checkpoint or an ONNX file"
-    )
-    parser.add_argument(
-        '--min-area', type=int, default=0, metavar='PX', help='smaller regions are not objects'
-    )
-    add_tile(parser)
-    add_running(parser)
-
-
 def add_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--data-root', metavar='DIR', help='the folder of the dataset')
     parser.add_argument('--work-dir', metavar='DIR', help='where results go (default: a folder in work_dirs)')
     parser.add_argument('--size', type=positive, metavar='PX', help="the network's input size")
     add_tile(parser)
+    parser.add_argument(
+        '--bits',
+        type=int,
+        choices=(8, 10, 12, 14, 16),
+        help='that 16-bit photos use (default: found from them)',
+    )
     parser.add_argument('--degradation', metavar='PRESET', help='a preset of `mmcos degrade`, or none')
     parser.add_argument('--level', choices=('light', 'medium', 'heavy'), help='of the degradation')
     parser.add_argument(
@@ -86,18 +75,6 @@ def model_name(path: Path) -> str:
     return path.absolute().parent.name if path.name == 'model.pth' else path.stem
 
 
-def predictor_from(args: argparse.Namespace, threshold: float | None = None) -> 'Predictor':
-    # Loading makes millions of objects that all stay, and scanning them would slow a short job.
-    gc.disable()
-    try:
-        import_modules(args.imports)
-        return mmcos.load(args.checkpoint, args.device, fast_from(args), threshold, args.min_area, args.tile)
-    finally:
-        gc.freeze()
-        atexit.register(gc.unfreeze)  # or triton lists its frozen objects as leaks
-        gc.enable()
-
-
 def fast_from(args: argparse.Namespace) -> bool | str:
     return True if args.fast is None else args.fast
 
@@ -111,10 +88,8 @@ def changes_from(args: argparse.Namespace) -> tuple[dict[str, object], dict[str,
     parsed = argparse.Namespace(options=None)
     with config_errors('--cfg-options'):
         DictAction([], 'options')(None, parsed, args.cfg_options)
-    names = ('data_root', 'size', 'tile', 'degradation', 'level')
+    names = ('data_root', 'size', 'tile', 'bits', 'degradation', 'level')
     data = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-    if data.get('degradation') == 'none':
-        data['degradation'] = None
     import_modules(args.imports)
     return parsed.options, data
 

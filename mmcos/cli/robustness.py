@@ -4,8 +4,8 @@ from pathlib import Path
 from mmcos.cli import options
 from mmcos.cli.naming import name_paths
 from mmcos.folders.benchmarks import TASKS
-from mmcos.folders.outputs import Results
 from mmcos.imaging.degradations import LEVELS, PRESETS
+from mmcos.runs import RunSpec
 from mmcos.scoring.measures import MEASURES
 
 
@@ -24,15 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmcos.apis.robustness import robustness
-    from mmcos.reports.severity import ROBUSTNESS_FILES, write_robustness
 
-    checkpoints, root = name_paths(args.checkpoints, options.model_name), Path(args.data_root)
-    results = Results(args.out, dict.fromkeys(args.out / name for name in ROBUSTNESS_FILES), [root])
     options.import_modules(args.imports)
-    conditions = args.degradations, args.levels, args.task, args.seed
-    rows = robustness(checkpoints, root, *conditions, args.keep_trained, args.device, options.fast_from(args))
-    written = write_robustness(rows, args.out, args.measure)
-    for path in written:
-        results.record(path)
+    data = RunSpec(args.data_root, args.task, degradation=tuple(args.degradations), level=tuple(args.levels))
+    running = dict(device=args.device, fast=options.fast_from(args))
+    checkpoints = name_paths(args.checkpoints, options.model_name)
+    written = robustness(checkpoints, data, args.out, args.measure, args.seed, args.keep_trained, running)
     print(*(path.read_text(encoding='utf-8') for path in written if path.suffix == '.md'))
     print('Wrote', ', '.join(map(str, written)))

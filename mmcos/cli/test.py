@@ -20,17 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmcos.apis.run_config import adjust, load_config
-    from mmcos.apis.test import score_table, test
+    from mmcos.apis.run_config import load_config, own_config
+    from mmcos.apis.test import test
+    from mmcos.reports import score_table
 
     changes, data = options.changes_from(args)
     if args.config:
         cfg = load_config(args.config, changes, args.work_dir, **data)
     elif args.data_root:
-        from mmcos.apis.as_trained import own_config
-
-        cfg = adjust(own_config(args.checkpoint), changes, **data)
-        cfg.work_dir = args.work_dir or str(Path('work_dirs', options.model_name(Path(args.checkpoint))))
+        work_dir = args.work_dir or Path('work_dirs', options.model_name(Path(args.checkpoint)))
+        cfg = own_config(args.checkpoint, changes, work_dir, **data)
     else:
         raise MmcosError(
             'Give the data as `mmcos test CHECKPOINT --data-root DIR`, or a config before the checkpoint.'

@@ -4,6 +4,7 @@ from pathlib import Path
 from mmcos.cli import options
 from mmcos.errors import MmcosError
 from mmcos.log import is_first_process
+from mmcos.runs import RunData
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmcos.apis.recipes import choose_recipe
-    from mmcos.apis.run_config import load_config
-    from mmcos.apis.train import train
-    from mmcos.folders.layouts import remembering
+    from mmcos.apis.run_config import choose_recipe, load_config
+    from mmcos.apis.train import train, train_seeds
 
     if not (args.config or args.data_root):
         raise MmcosError('Give --data-root DIR, a config, or both.')
@@ -40,24 +39,24 @@ def run(args: argparse.Namespace) -> None:
             if value is not None
         }
     )
-    with remembering():
-        if args.config:
-            cfg = load_config(args.config, changes, args.work_dir, **data)
-        else:
-            cfg = choose_recipe(Path(args.data_root), changes, args.work_dir, args.device, **data)
-        options.set_running(cfg, args)
-        if args.amp:
-            from mmcos.nn.fast import choose_device
+    run_data = RunData()
+    if args.config:
+        cfg = load_config(args.config, changes, args.work_dir, **data)
+    else:
+        cfg = choose_recipe(Path(args.data_root), changes, args.work_dir, args.device, run_data, **data)
+    options.set_running(cfg, args)
+    if args.amp:
+        from mmcos.nn.devices import choose_device
 
-            if choose_device(cfg.get('device')).type == 'cuda':
-                cfg.optim_wrapper.update(type='AmpOptimWrapper', loss_scale='dynamic')
-        if args.seeds:
-            from mmcos.apis.seeds import train_seeds
-            from mmcos.apis.test import score_table
+        if choose_device(cfg.get('device')).type == 'cuda':
+            cfg.optim_wrapper.update(type='AmpOptimWrapper', loss_scale='dynamic')
+    if args.seeds:
+        from mmcos.reports import score_table
 
-            table = score_table(train_seeds(cfg, args.seeds))
-            result = f'{table}\nThe runs are in {cfg.work_dir}, which `mmcos compare` takes as one method.'
-        else:
-            result = f'The model is {train(cfg, args.resume)}. See the curves with: tensorboard --logdir {cfg.work_dir}'
+        table = score_table(train_seeds(cfg, args.seeds, run_data))
+        result = f'{table}\nThe runs are in {cfg.work_dir}, which `mmcos compare` takes as one method.'
+    else:
+        model = train(cfg, args.resume, run_data)
+        result = f'The model is {model}. See the curves with: tensorboard --logdir {cfg.work_dir}'
     if is_first_process():
         print(result)

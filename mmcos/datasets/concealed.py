@@ -7,8 +7,9 @@ from mmengine.dataset import BaseDataset
 from mmseg.registry import DATASETS
 
 from mmcos.datasets.loading import LoadMask, Sample
-from mmcos.folders.pairing import Pair
-from mmcos.folders.splits import split_pairs
+from mmcos.folders import VAL_AT_LEAST, VAL_FRACTION, DataFolder, Pair, Sets, all_pairs
+from mmcos.imaging.reading import find_bits
+from mmcos.runs import sets_of
 
 VALIDATION = 'val'
 
@@ -19,7 +20,9 @@ class ConcealedDataset(BaseDataset):
 
     Args:
         task: 'cod', 'polyp', 'glass', 'defect', 'salient', 'scribble' or 'custom'.
-        split: 'train', 'val' or 'test'. `split_pairs` explains 'val', and the arguments that shape it.
+        split: 'train', 'val' or 'test'. `mmcos.folders.divide` explains 'val', and the arguments that shape it.
+        bits: how many the 16-bit photos use. By default, it is found from the whole split.
+        sets: the split's pairs, where they are known already.
         leave_out: the paths of images to skip.
         redraw_empty: how often, in training, an image with no object makes way for one that has some.
     """
@@ -31,10 +34,11 @@ class ConcealedDataset(BaseDataset):
         data_root: str,
         task: str = 'custom',
         split: str = 'train',
-        val_fraction: float = 0.05,
+        val_fraction: float = VAL_FRACTION,
         val_seed: int = 0,
-        val_at_least: int = 10,
-        split_by: str = 'content',
+        val_at_least: int = VAL_AT_LEAST,
+        bits: int | None = None,
+        sets: Sets | None = None,
         leave_out: Sequence[str] = (),
         redraw_empty: float = 0.0,
         pipeline: Sequence[dict[str, object] | Callable[[Sample], Sample]] = (),
@@ -43,7 +47,7 @@ class ConcealedDataset(BaseDataset):
         self.task, self.split, self.leave_out = task, split, set(leave_out)
         self.redraw_empty = redraw_empty
         self._has_object: dict[int, bool] = {}
-        self._validation = val_fraction, val_seed, val_at_least, split_by
+        self._dividing, self._sets, self.bits = (val_fraction, val_seed, val_at_least), sets, bits
         # MMSegInferencer finds the loader by mmcv's name, so configs keep that name and we read with ours.
         steps = [
             dict(type='LoadImage') if step == dict(type='LoadImageFromFile') else step for step in pipeline
@@ -53,13 +57,14 @@ class ConcealedDataset(BaseDataset):
         super().__init__(data_root=str(data_root), pipeline=steps, **kwargs)
 
     def load_data_list(self) -> list[Sample]:
-        sets = split_pairs(self.data_root, self.task, self.split, *self._validation)
-        return [
-            self._sample(name, pair)
-            for name, pairs in sets.items()
-            for pair in pairs
-            if str(pair.image) not in self.leave_out
-        ]
+        sets, self._sets = self._sets, None  # or every worker would get a copy
+        if sets is None:
+            sets = sets_of(DataFolder(self.data_root, self.task), self.split, *self._dividing)
+        self.bits = self.bits or find_bits([pair.image for pair in all_pairs(sets)])
+        return [self._sample(name, pair) for name, pairs in sets.items() for pair in pairs]
+
+    def filter_data(self) -> list[Sample]:
+        return [sample for sample in super().filter_data() if sample['img_path'] not in self.leave_out]
 
     def __getitem__(self, index: int | tuple[int, int]) -> Sample:
         if isinstance(index, tuple):
@@ -85,5 +90,6 @@ class ConcealedDataset(BaseDataset):
             mask_paths=[str(path) for path in pair.masks],
             clean_path=pair.clean and str(pair.clean),
             scribble=self.task == 'scribble' and self.split != 'test',
+            bits=self.bits,
             seg_fields=[],
         )

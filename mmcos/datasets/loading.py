@@ -19,7 +19,7 @@ Sample = dict  # as in mmcv, each transform adds keys of its own
 
 @TRANSFORMS.register_module()
 class LoadImage(BaseTransform):
-    """Reads `img_path` and `clean_path`. Writes `img`, `img_shape` and `ori_shape`.
+    """Reads `img_path`, `clean_path` and `bits`. Writes `img`, `img_shape` and `ori_shape`.
 
     A real clean counterpart becomes channels 3 to 5 of `img`, so stock geometry moves both alike.
 
@@ -31,10 +31,13 @@ class LoadImage(BaseTransform):
         self.at_least = at_least
 
     def transform(self, results: Sample) -> Sample:
+        bits = results.get('bits')
         if results.get('clean_path'):
-            image = np.dstack([read_image(results[key])[..., ::-1] for key in ('img_path', 'clean_path')])
+            image = np.dstack(
+                [read_image(results[key], None, bits)[..., ::-1] for key in ('img_path', 'clean_path')]
+            )
         else:
-            image = cv2.cvtColor(read_image(results['img_path'], self.at_least), cv2.COLOR_RGB2BGR)
+            image = cv2.cvtColor(read_image(results['img_path'], self.at_least, bits), cv2.COLOR_RGB2BGR)
         results.update(img=image, img_shape=image.shape[:2], ori_shape=image.shape[:2])
         return results
 

@@ -10,24 +10,19 @@ from mmengine.runner.checkpoint import weights_to_cpu
 from mmseg.registry import HOOKS
 
 from mmcos.checkpoints.fit import check_fit, non_finite
-from mmcos.checkpoints.format import (
-    Checkpoint,
-    Meta,
-    Record,
-    describe,
-    read_checkpoint,
-    record_of,
-    write_checkpoint,
-)
-from mmcos.checkpoints.lineage import trained_images
+from mmcos.checkpoints.format import Checkpoint, Meta, read_checkpoint, record_of, write_checkpoint
+from mmcos.checkpoints.record import Record, describe, trained_images
 from mmcos.engine import run_folder
 from mmcos.engine.resuming import digest_of, images_of, prepare_resume
-from mmcos.engine.runner import bare_model, is_training
+from mmcos.engine.runner import CosRunner, bare_model, is_training
+from mmcos.engine.starting import identity_of
 from mmcos.engine.step import TrainingStep
 from mmcos.errors import MmcosError, name_some
+from mmcos.evaluation.metrics import validated_decision
 from mmcos.files import atomic_path
+from mmcos.inference import StoredDecision, describe_decision
 from mmcos.log import logger
-from mmcos.scoring.labels import LABELS
+from mmcos.scoring import MEASURES
 
 
 @HOOKS.register_module()
@@ -55,10 +50,11 @@ class SafeCheckpointHook(Hook):
         if not isinstance(save_best, str | None):
             raise MmcosError("default_hooks.checkpoint.save_best takes one score, such as 'val/dice'.")
         self.interval, self.max_keep_ckpts, self.save_best = interval, max_keep_ckpts, save_best
-        errors = tuple(key for key, label in LABELS.items() if label.lower_is_better)
+        errors = tuple(key for key, measure in MEASURES.items() if measure.sign < 0)
         self.sign = -1 if rule == 'less' or (rule is None and str(save_best).endswith(errors)) else 1
         self.best: float | None = None
-        self.earlier_images: list[str] = []
+        self.inherited = Record(start='')  # from the checkpoint that the run starts from
+        self.decision = StoredDecision()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
         cast(dict, checkpoint.get('meta', {})).pop('config', None)  # mmengine would run this entry as Python
@@ -66,9 +62,16 @@ class SafeCheckpointHook(Hook):
         resuming = is_training(runner) and runner._resume
         if resuming:
             prepare_resume(runner, checkpoint, source)
-        weights = checkpoint.get('state_dict', cast(dict, checkpoint))
-        check_fit(bare_model(runner), weights, source, warm_start=is_training(runner) and not resuming)
-        self.earlier_images = trained_images(record_of(checkpoint))
+        if not isinstance(runner, CosRunner):  # mmengine's own loads whatever fits
+            weights = checkpoint.get('state_dict', cast(dict, checkpoint))
+            check_fit(bare_model(runner), weights, source, warm_start=is_training(runner) and not resuming)
+        if is_training(runner):
+            record = record_of(checkpoint)
+            own = {key: value for key, value in record.items() if key in ('start', 'began_in')}
+            self.inherited = cast(Record, own) if resuming else Record(start=identity_of(runner._load_from))
+            self.inherited |= Record(
+                trained_on=trained_images(record), validated_on=record.get('validated_on', [])
+            )
 
     def before_train(self, runner: Runner) -> None:
         if runner.val_loop is not None and not len(runner.val_dataloader.dataset):
@@ -84,17 +87,21 @@ class SafeCheckpointHook(Hook):
                 runner.train_dataloader.dataset,
                 runner.val_loop and runner.val_dataloader.dataset,
             )
-            self.record = describe(runner.cfg) | Record(
-                trained_on=sorted({*self.earlier_images, *images_of(training)}),
-                validated_on=sorted(set(images_of(validation))),
-                data=digest_of(training),
+            self.record = (
+                describe(runner.cfg)
+                | self.inherited
+                | Record(
+                    trained_on=sorted({*self.inherited.get('trained_on', ()), *images_of(training)}),
+                    validated_on=sorted({*self.inherited.get('validated_on', ()), *images_of(validation)}),
+                    data=digest_of(training),
+                )
             )
             if not continues and (earlier := run_folder.set_aside_earlier_run(self.folder)):
                 logger.warning(f'This is a new run. The checkpoints that were here are now in {earlier}.')
             if (self.folder / run_folder.MODEL).exists():
-                self.best = self.score(
-                    read_checkpoint(self.folder / run_folder.MODEL)['meta'].get('validation', {})
-                )
+                saved = read_checkpoint(self.folder / run_folder.MODEL)
+                self.best = self.score(saved['meta'].get('validation', {}))
+                self.decision = record_of(saved).get('decision', self.decision)
         if runner.iter > 0 and runner.val_loop is not None:
             # The run may have stopped between this checkpoint and its validation.
             loop = runner.train_loop
@@ -129,6 +136,7 @@ class SafeCheckpointHook(Hook):
     def after_train(self, runner: Runner) -> None:
         if self.best is None and dist.is_main_process():
             self._save_model(runner, {})
+        logger.info(f'The model is trained. {describe_decision(self.decision)}')
         dist.barrier()  # any process may go on to read it
 
     def score(self, metrics: dict[str, float]) -> float | None:
@@ -137,7 +145,12 @@ class SafeCheckpointHook(Hook):
 
     def _save_model(self, runner: Runner, scores: dict[str, float]) -> None:
         checkpoint = self._assemble(runner, runner.epoch, runner.iter)
-        meta = checkpoint['meta'] | Meta(validation={key: float(value) for key, value in scores.items()})
+        threshold = getattr(bare_model(runner).decode_head, 'threshold', None) or 0.5
+        self.decision = validated_decision(runner.val_evaluator if scores else None, threshold)
+        meta = checkpoint['meta'] | Meta(
+            mmcos=self.record | Record(decision=self.decision),
+            validation={key: float(value) for key, value in scores.items()},
+        )
         write_checkpoint(
             Checkpoint(meta=meta, state_dict=checkpoint['state_dict']), self.folder / run_folder.MODEL
         )
@@ -161,7 +174,7 @@ class SafeCheckpointHook(Hook):
         path = self.folder / f'{unit}_{count}.pth'
         write_checkpoint(self._assemble(runner, epoch, step) | state, path)
         with atomic_path(self.folder / run_folder.POINTER) as partial:
-            partial.write_text(str(path))
+            partial.write_text(str(path), encoding='utf-8')
         if self.max_keep_ckpts > 0:
             older = [p for n, p in run_folder.resumable_checkpoints(self.folder).items() if n <= count]
             for stale in older[: -self.max_keep_ckpts]:

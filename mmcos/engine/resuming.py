@@ -12,7 +12,8 @@ from mmcos.checkpoints.differences import differences, name_differences
 from mmcos.checkpoints.format import Checkpoint, record_of
 from mmcos.engine.runner import bare_model
 from mmcos.errors import MmcosError
-from mmcos.folders.copies import fingerprints
+from mmcos.folders import Pair, fingerprints, hashes
+from mmcos.runs import parts_of
 
 # The settings that decide what is learned, or which weights become `model.pth`.
 _SETTINGS = (
@@ -29,13 +30,18 @@ _ADVICE = (
 
 
 def images_of(dataset: BaseDataset | None) -> list[str]:
-    """The fingerprints of a dataset's images."""
-    return fingerprints([info['img_path'] for info in _samples(dataset)])
+    """The fingerprints of a dataset's images, with their masks where those are whole ones of ours."""
+
+    def described(info: dict) -> Pair | Path:
+        image, has_masks = Path(info['img_path']), 'mask_paths' in info and not info['scribble']
+        return Pair(info['name'], image, tuple(map(Path, info['mask_paths']))) if has_masks else image
+
+    return fingerprints(list(map(described, _samples(dataset))))
 
 
 def digest_of(dataset: BaseDataset) -> str:
     """Of the images and masks, in their order, wherever they lie."""
-    digest = hashlib.sha256(''.join(images_of(dataset)).encode())
+    digest = hashlib.sha256(''.join(hashes([info['img_path'] for info in _samples(dataset)])).encode())
     for info in _samples(dataset):
         for path in info.get('mask_paths', [info.get('seg_map_path')]):
             digest.update(Path(path).read_bytes() if path else b'')
@@ -52,7 +58,9 @@ def prepare_resume(runner: Runner, checkpoint: Checkpoint, source: str) -> None:
         raise MmcosError(f'{source} holds no training state; start from it with load_from, without --resume.')
     advice = _ADVICE.format(source) + ' (In a config, that is load_from.)'
     if stored := record_of(checkpoint).get('config'):
-        if changed := differences(_decisive(stored), _decisive(runner.cfg), _FREE):
+        # A run of an earlier format keeps its pairs, whatever today's settings would make of them.
+        free = (*_FREE, *(('*.val_at_least', '*.bits') if 'began_in' in record_of(checkpoint) else ()))
+        if changed := differences(_decisive(stored), _decisive(runner.cfg), free):
             raise MmcosError(
                 f'--resume goes on with the same run, but these differ: {name_differences(changed)}. {advice}'
             )
@@ -71,7 +79,7 @@ def prepare_resume(runner: Runner, checkpoint: Checkpoint, source: str) -> None:
 
 
 def _decisive(config: Config | ConfigDict) -> dict[str, object]:
-    averaging = [hook for hook in config.get('custom_hooks') or () if 'EMA' in str(hook['type'])]
+    averaging = parts_of(config.get('custom_hooks'), 'EMAHook')
     choice = {
         key: config.get('default_hooks', {}).get('checkpoint', {}).get(key) for key in ('save_best', 'rule')
     }

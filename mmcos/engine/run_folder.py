@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from mmcos.errors import MmcosError
 
 MODEL = 'model.pth'
+METRICS = 'metrics.json'
 POINTER = 'last_checkpoint'  # where mmengine's own `--resume` looks
 _RESUMABLE = re.compile(r'(?:epoch|iter)_(\d+)\.pth')
 
@@ -41,12 +42,7 @@ def resumable_checkpoints(folder: Path) -> dict[int, Path]:
 
 def set_aside_earlier_run(folder: Path) -> Path | None:
     """Move an earlier run's results to a new subfolder, and return it."""
-    files = [
-        folder / POINTER,
-        *resumable_checkpoints(folder).values(),
-        folder / MODEL,
-        folder / 'metrics.json',
-    ]
+    files = [folder / POINTER, *resumable_checkpoints(folder).values(), folder / MODEL, folder / METRICS]
     files = [path for path in files if path.exists()]
     if not files:
         return None

@@ -70,7 +70,7 @@ def test_another_models_checkpoint_is_not_scored(trained, tmp_path, capsys):
             main(['test', str(trained(config)[0]), str(trained(checkpoint)[1]), '--work-dir', str(tmp_path)])
             == 1
         )
-        assert 'does not fit' in capsys.readouterr().err
+        assert 'another model.type' in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

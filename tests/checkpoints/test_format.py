@@ -1,4 +1,4 @@
-"""Format 1 must open for good. If this fails, add a format version and a migration; do not edit the values."""
+"""Released formats must open for good. If this fails, add a format version and a migration; do not edit the values."""
 
 import hashlib
 
@@ -24,17 +24,28 @@ PIPELINE = [
     dict(type='PackInputs'),
 ]
 LATER_KEYS = ('unfolding.rebuilds',)
-# The digest of the weights' names and shapes, and the probabilities at three pixels.
+VIT = dict(type='VitPyramid', model_name='test_vit', weights='hub')
+# By format: the digest of the weights' names and shapes, and the probabilities at three pixels.
 PINNED = {
-    'NUN': ('c545636fe090', [0.60587, 0.52855, 0.46265]),
-    'DRRNet': ('4d8f092da41e', [0.33055, 0.43932, 0.30983]),
+    (1, 'NUN'): ('c545636fe090', [0.60587, 0.52855, 0.46265]),
+    (1, 'DRRNet'): ('4d8f092da41e', [0.33055, 0.43932, 0.30983]),
+    (2, 'NUN'): None,
+    (2, 'DRRNet'): None,
+    (2, 'Segmentor'): None,
+}
+FORMAT_2 = {
+    'NUN': dict(
+        backbone=VIT, decode_head=dict(type='NUNHead', channels=16), tone=True, stages=2, iterations=(3, 1)
+    ),
+    'DRRNet': dict(decode_head=dict(type='DRRNetHead', channels=16)),
+    'Segmentor': dict(backbone=VIT, decode_head=dict(type='NUNHead', channels=16, subpixel=True)),
 }
 
 
-def outcome(kind, path):
-    model = dict(
-        SHARED, type=kind, decode_head=dict(type=f'{kind}Head', in_channels=[64, 128, 256, 512], channels=16)
-    )
+def outcome(version, kind, path):
+    head = dict(type=f'{kind}Head', in_channels=[64, 128, 256, 512], channels=16)
+    model = {**SHARED, 'type': kind, **(dict(decode_head=head) if version == 1 else FORMAT_2[kind])}
+    tiled = [PIPELINE[0], dict(type='TileInput', size=(48, 48)), *PIPELINE[2:]]
     random_start = tiny.build({**model, 'backbone': {**model['backbone'], 'weights': None}}).state_dict()
     shapes = sorted((key, tuple(value.shape)) for key, value in random_start.items() if key not in LATER_KEYS)
     rng, weights = np.random.RandomState(0), {}
@@ -44,8 +55,10 @@ def outcome(kind, path):
         weights[key] = torch.tensor(
             values * (0.1 if 'unfolding' in key and len(shape) > 1 else 1) + is_scale
         ).to(random_start[key].dtype)
-    config = dict(model=model, test_dataloader=dict(dataset=dict(pipeline=PIPELINE)))
-    torch.save(dict(meta=dict(mmcos=dict(format=1, config=config)), state_dict=weights), path)
+    config = dict(
+        model=model, test_dataloader=dict(dataset=dict(pipeline=tiled if kind == 'Segmentor' else PIPELINE))
+    )
+    torch.save(dict(meta=dict(mmcos=dict(format=version, config=config)), state_dict=weights), path)
     probability = mmcos.load(path, 'cpu', fast=False)(
         rng.randint(256, size=(64, 64, 3)).astype(np.uint8)
     ).probability
@@ -54,7 +67,7 @@ def outcome(kind, path):
     ].tolist()
 
 
-@pytest.mark.parametrize('kind', PINNED)
-def test_a_format_1_checkpoint_predicts_as_it_did(kind, tmp_path):
-    digest, probabilities = outcome(kind, tmp_path / 'model.pth')
-    assert digest == PINNED[kind][0] and probabilities == pytest.approx(PINNED[kind][1], abs=2e-4)
+@pytest.mark.parametrize(('version', 'kind'), PINNED)
+def test_a_released_checkpoint_predicts_as_it_did(version, kind, tmp_path):
+    digest, probabilities = PINNED[version, kind]
+    assert outcome(version, kind, tmp_path / 'model.pth') == (digest, pytest.approx(probabilities, abs=2e-4))

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import mmcos
-from mmcos.apis import recipes
+from mmcos.apis import run_config
 from mmcos.cli import main
 from mmcos.imaging.reading import read_map
 from mmcos.imaging.writing import write_image
-from mmcos.settings import Inputs
+from mmcos.runs import RunSpec
 from tests import tiny
 
 TINY_VIT = ['--cfg-options', 'model.backbone.model_name=test_vit', 'model.backbone.weights=None']
@@ -47,16 +47,16 @@ def write_parts(root, count, radius, size=(150, 260), seed=0):
 def test_the_recipe_suits_the_machine_and_the_data(
     gib, count, radius, data, expected, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr(recipes, '_gpu_memory', lambda device: gib * 2**30)
+    monkeypatch.setattr(run_config, '_gpu_memory', lambda device: gib * 2**30)
     write_parts(tmp_path, count, radius)
-    cfg = recipes.choose_recipe(tmp_path, data_root=str(tmp_path), **data)
-    inputs = Inputs.of(cfg.train_dataloader)
+    cfg = run_config.choose_recipe(tmp_path, data_root=str(tmp_path), **data)
+    inputs, tested = RunSpec.of(cfg.train_dataloader), RunSpec.of(cfg.test_dataloader)
     assert (
-        inputs[:2] == Inputs.of(cfg.test_dataloader)[:2]
-        and f'the recipe is {"baseline" if inputs.tiled else "drrnet"}_dinov2' in capsys.readouterr().out
+        inputs.name_size() == tested.name_size()
+        and f'the recipe is {"baseline" if inputs.tile else "drrnet"}_dinov2' in capsys.readouterr().out
     )
-    steps = None if inputs.tiled else cfg.train_cfg.max_iters
-    assert (cfg.model.backbone.model_name.split('_')[1], inputs.size[0], inputs.tiled, steps) == expected
+    steps = None if inputs.tile else cfg.train_cfg.max_iters
+    assert (cfg.model.backbone.model_name.split('_')[1], inputs.size[0], inputs.tile, steps) == expected
 
 
 def test_tiles_are_drawn_on_objects_more_often_than_their_area_would(tmp_path):
@@ -64,7 +64,7 @@ def test_tiles_are_drawn_on_objects_more_often_than_their_area_would(tmp_path):
 
     write_parts(tmp_path, 8, 3, size=(500, 600))
     tiny.init_default_scope('mmseg')
-    dataset = DATASETS.build(recipes.choose_recipe(tmp_path, size=64).train_dataloader.dataset)
+    dataset = DATASETS.build(run_config.choose_recipe(tmp_path, size=64).train_dataloader.dataset)
     samples = [dataset[seed % 8, seed] for seed in range(100)]
     marked = [(s['inputs'][0].float(), s['data_samples'].gt_sem_seg.data[0] == 1) for s in samples]
     marked = [(image, mask) for image, mask in marked if mask.any()]
@@ -77,19 +77,20 @@ def test_an_empty_crop_holds_no_object_and_a_warp_keeps_the_mask_in_place():
 
     mask = cv2.circle(np.zeros((120, 160), np.uint8), (50, 40), 25, 1, -1)
     np.random.seed(0)
+    crops = 0
     for _ in range(20):
         sample = dict(img=np.dstack([255 * mask] * 3), gt_seg_map=mask, seg_fields=['gt_seg_map'])
         cropped = RandomEmptyCrop(prob=1)({**sample, 'img': sample['img'][::2, ::2]})
-        assert (
-            cropped['gt_seg_map'].shape == mask.shape
-            or cropped['img'].mean() < 0.5 > cropped['gt_seg_map'].max()
-        )
+        if cropped['gt_seg_map'].shape != mask.shape:
+            crops += 1
+            assert cropped['img'].mean() < 0.5 > cropped['gt_seg_map'].max()
         warped = RandomWarp(degrees=180)(sample)
         assert (
             ((warped['img'][..., 0] > 127) != warped['gt_seg_map']).sum()
             < 30
             < (warped['gt_seg_map'] != mask).sum()
         )
+    assert crops >= 12
 
 
 def test_from_a_folder_of_parts_to_a_calibrated_verdict(tmp_path, monkeypatch, capsys):
@@ -149,3 +150,9 @@ def test_seeds_are_trained_and_tested_and_go_on_where_they_stopped(generated, tm
         main(['compare', str(folder), '--data-root', str(generated), '--out', str(tmp_path / 'table')]) == 0
     )
     assert '±' in capsys.readouterr().out
+    for start in (folder / 'seed_0/model.pth', folder / 'seed_1/model.pth', None):
+        other = [*command[:3], str(tmp_path / 'tuned'), '--cfg-options', 'train_cfg.max_iters=1']
+        status = main([*other, *['--load-from', str(start)] * bool(start), '--seeds', '0'])
+        assert (
+            status == ('did not start' in capsys.readouterr().err) == (start != folder / 'seed_0/model.pth')
+        )

@@ -7,13 +7,16 @@ import numpy as np
 import pytest
 import torch
 
+import mmcos
 from mmcos.apis import test as testing
 from mmcos.apis.train import train
 from mmcos.cli import main
 from mmcos.datasets import loading
 from mmcos.errors import MmcosError
+from mmcos.imaging.synthetic import write_camouflage_set
 from mmcos.imaging.writing import write_image
 from mmcos.models.losses import StructureLoss
+from mmcos.settings import set_data
 from tests import tiny
 
 BY_EPOCH = dict(
@@ -53,7 +56,9 @@ def test_resuming_decodes_only_what_it_trains_on(trained, generated, tmp_path, m
     (tmp_path / 'run').mkdir()
     shutil.copy(trained('plain')[1].with_name('iter_4.pth'), tmp_path / 'run')
     decoded, read = [], loading.read_image
-    monkeypatch.setattr(loading, 'read_image', lambda path, at_least: decoded.append(at_least) or read(path))
+    monkeypatch.setattr(
+        loading, 'read_image', lambda path, at_least, bits: decoded.append(at_least) or read(path)
+    )
     train(tiny.config(tmp_path, 'plain', generated, tiny.TRAINED), resume=True)
     assert len(list(filter(None, decoded))) == 2 * 2  # validation passes no `at_least`
 
@@ -206,3 +211,20 @@ def test_a_wrong_option_gets_one_line(typo, trained, tmp_path, capsys):
     capsys.readouterr()
     assert main(['train', config, '--work-dir', str(tmp_path), '--cfg-options', typo]) == 1
     assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def test_training_calibrates_on_validation_or_says_that_it_did_not(generated, tmp_path, capsys):
+    options = {'train_cfg.max_iters': 1}
+    plain = train(tiny.config(tmp_path, 'plain', generated, options, work_dir='plain'))
+    assert 'not calibrated' in capsys.readouterr().out and mmcos.load(plain).threshold == 50
+    root = shutil.copytree(generated, tmp_path / 'data')
+    write_camouflage_set(tmp_path / 'more', train=24, test=1, size=48, seed=5)
+    masks = sorted(((tmp_path / 'more/train').rename(root / 'val') / 'masks').iterdir())
+    for mask in masks[4:]:
+        write_image(mask, np.zeros((48, 48), bool))
+    cfg = tiny.config(tmp_path, 'plain', root, options)
+    set_data(cfg, degradation=None)
+    predictor = mmcos.load(train(cfg), fast=False)
+    scores = [predictor(root / 'val/images' / mask.name).score for mask in masks[4:]]
+    assert 'not calibrated' not in capsys.readouterr().out
+    assert predictor.threshold == pytest.approx(max(scores), abs=0.11)

@@ -9,12 +9,16 @@ import pytest
 import torch
 
 from mmcos.apis.train import train
-from mmcos.checkpoints.format import shareable, write_checkpoint
+from mmcos.checkpoints.format import write_checkpoint
+from mmcos.checkpoints.record import shareable
 from mmcos.cli import main
+from mmcos.engine import starting
 from mmcos.engine.checkpoint_hook import SafeCheckpointHook
 from mmcos.engine.run_folder import locked
 from mmcos.errors import MmcosError
 from mmcos.evaluation.metrics import CODMetric
+from mmcos.folders import Division, all_pairs, hashes
+from mmcos.folders.dividing import divide_by_position
 from mmcos.imaging.writing import write_image
 from tests import tiny
 
@@ -74,25 +78,63 @@ def test_a_longer_run_gets_the_schedule_of_its_length(stopped, generated):
     assert rates == pytest.approx([0.005 * (1 + np.cos(np.pi * n / 12)) for n in (6, 8, 10)])
 
 
-def test_a_format_1_run_resumes_with_its_split_and_its_optimiser(generated, tmp_path):
-    as_then = {
-        'train_dataloader.dataset.split_by': 'position',
-        'optim_wrapper.constructor': 'DefaultOptimWrapperConstructor',
-    }
-    whole = train(
-        tiny.config(tmp_path, 'plain', generated, {**tiny.TRAINED, **as_then}, work_dir='whole')
-    ).parent
+def by_position(data, val_fraction, **_):
+    return divide_by_position(data, val_fraction, 0)
+
+
+def last_three(data, **_):
+    pairs = all_pairs(data.sets('train'))
+    return Division({'set': pairs[:-3]}, {'set': pairs[-3:]})
+
+
+@pytest.mark.parametrize(('version', 'divide'), [(1, by_position), (2, last_three)])
+def test_an_old_run_resumes_with_its_pairs_its_optimiser_and_its_pipeline(
+    version, divide, generated, tmp_path, monkeypatch
+):
+    options = {'optim_wrapper.constructor': 'DefaultOptimWrapperConstructor'} if version == 1 else {}
+    as_then = tiny.config(tmp_path, 'plain', generated, {**tiny.TRAINED, **options}, work_dir='whole')
+    as_then.train_dataloader.dataset.pipeline.insert(-2, dict(type='RandomEnhance'))
+    with monkeypatch.context() as patch:
+        patch.setattr(starting, 'divide', divide)
+        whole = train(as_then).parent
     checkpoint = torch.load(whole / 'iter_2.pth')
-    config = checkpoint['meta']['mmcos']['config']
-    del config['train_dataloader']['dataset']['split_by'], config['val_dataloader']['dataset']['split_by']
-    del config['optim_wrapper']['constructor']
-    config['model'].update(type='EncoderDecoder')
-    checkpoint['meta']['mmcos'] = dict(format=1, config=config)
+    record = checkpoint['meta']['mmcos']
+    old = dict(format=version, config=record['config'])
+    if version == 1:
+        del old['config']['optim_wrapper']['constructor']
+        old['config']['model'].update(type='EncoderDecoder')
+    else:
+        images = hashes(sorted((generated / 'train/images').iterdir()))
+        old.update(trained_on=images[:-3], validated_on=images[-3:], data=record['data'])
+    checkpoint['meta']['mmcos'] = old
     write_checkpoint(checkpoint, tmp_path / 'run/iter_2.pth')
+    today = dict(when_degraded=dict(model=dict(clean_teacher=True)))
     for steps in (4, 6):  # the second time, from a checkpoint of today's format
-        resume(tmp_path / 'run', generated)
+        train(
+            tiny.config(tmp_path, 'plain', generated, {**tiny.TRAINED, 'model.clean_teacher': True}, **today),
+            True,
+        )
         assert tiny.same_weights(whole / f'iter_{steps}.pth', tmp_path / f'run/iter_{steps}.pth')
         (tmp_path / 'run/iter_6.pth').unlink()
+
+
+def test_a_test_replaces_only_scores_that_a_test_wrote(trained, generated, run_test):
+    arguments, scores = (trained('plain')[1], '--data-root', generated), Path('scores/metrics.json')
+    Path('scores/earlier').mkdir(parents=True)
+    scores.write_text('{"mine": 1}')
+    assert run_test(*arguments)[0] == 1 and scores.read_text() == '{"mine": 1}'
+    Path('scores/earlier/scores.json').write_text('{"scores": {"mine": 1}}')  # as 0.2.0 left them
+    assert (
+        run_test(*arguments)[0] == run_test(*arguments, '--size', 32)[0] == 0
+        and 'mine' not in scores.read_text()
+    )
+
+
+def test_a_warm_start_remembers_what_its_start_saw(trained, generated, tmp_path, run_test):
+    options = {'load_from': str(trained('plain')[1]), 'train_cfg.max_iters': 1}
+    tuned = train(tiny.config(tmp_path, 'plain', generated / 'test', options))
+    shutil.copytree(generated / 'train', 'copies')
+    assert 'trained on all 11' in run_test(tuned, '--data-root', 'copies')[1]
 
 
 def test_a_second_run_cannot_enter_a_work_folder(generated, tmp_path):

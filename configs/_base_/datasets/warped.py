@@ -1,6 +1,5 @@
 # The augmentation of the DINOv2 recipes. One image in ten is cropped to a part with no object.
 _base_ = './cod.py'
-from mmcos.settings import set_data
 
 _base_.train_dataloader.dataset.pipeline = [
     dict(type='LoadImage', at_least=(352, 352)),
@@ -15,5 +14,4 @@ _base_.train_dataloader.dataset.pipeline = [
     dict(type='Degrade', preset=None, level='medium', clean_share=0.2),
     dict(type='PackInputs'),
 ]
-set_data(_base_, val_at_least=30)  # fewer images would choose a model by luck
 train_dataloader = dict(batch_size=16)
