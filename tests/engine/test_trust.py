@@ -132,7 +132,7 @@ def test_a_test_replaces_only_scores_that_a_test_wrote(trained, generated, run_t
 
 def test_a_warm_start_remembers_what_its_start_saw(trained, generated, tmp_path, run_test):
     options = {'load_from': str(trained('plain')[1]), 'train_cfg.max_iters': 1}
-    tuned = train(tiny.config(tmp_path, 'plain', generated / 'test', options))
+    tuned = train(tiny.config(tmp_path, 'plain', shutil.copytree(generated / 'test', 'others'), options))
     shutil.copytree(generated / 'train', 'copies')
     assert 'trained on all 11' in run_test(tuned, '--data-root', 'copies')[1]
 

@@ -1,8 +1,8 @@
 """A run is decided once: from its flags, and from one look at its folder."""
 
 import shutil
-from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -19,7 +19,6 @@ from mmcos.datasets.geometry import ResizeInput
 from mmcos.folders import DataFolder
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.synthetic import write_camouflage_set
-from mmcos.imaging.writing import write_image
 from mmcos.runs import RunData, RunSpec, pairs_in, parts_of
 from mmcos.runs.recipes import RECIPES
 from mmcos.settings import set_data
@@ -133,13 +132,11 @@ def test_a_model_keeps_the_depth_of_its_photos(generated, tmp_path):
     for path in root.glob('*/images/*'):
         deep = read_image(path)[..., 0].astype(np.uint16) * 16
         deep[:8, :8] = 4095
-        write_image(path, deep)
+        cv2.imwrite(str(path), deep)
     cfg = tiny.config(tmp_path, 'plain', root, {'train_cfg.max_iters': 1})
     predictor = mmcos.load(train(cfg), fast=False)
-    write_image(
-        dark := Path(tmp_path, 'dark.png'), np.full((64, 64), 800, np.uint16)
-    )  # alone, it would be 10 bits
+    dark = str(tmp_path / 'dark.png')
+    cv2.imwrite(dark, np.full((64, 64), 800, np.uint16))  # alone, it would count as 10 bits
     assert predictor.prepare(dark).pixels.mean() == pytest.approx(50, abs=1)
-    set_data(cfg, bits=14)
-    set_data(cfg, degradation=None)
+    set_data(cfg, bits=14, degradation=None)
     assert DATASETS.build(cfg.test_dataloader.dataset)[0]['inputs'].max() == 64
