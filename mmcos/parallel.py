@@ -68,13 +68,20 @@ def writing_threads() -> Iterator[ThreadPoolExecutor]:
 
 
 def run_ahead(
-    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item], depth: int
+    pool: ThreadPoolExecutor,
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    depth: int,
+    prompt: bool = False,
 ) -> Iterator[tuple[Item, Future[Result]]]:
-    """Each item with its work, in order, which runs at most `depth` items ahead of the reader."""
+    """Each item with its work, in order, which runs at most `depth` items ahead of the reader.
+
+    With `prompt`, work that has finished does not wait for the queue to fill. That suits items that are slow to come.
+    """
     queue: deque[tuple[Item, Future[Result]]] = deque()
     for item in items:
         queue.append((item, pool.submit(work, item)))
-        if len(queue) > depth:
+        while len(queue) > depth or (prompt and queue and queue[0][1].done()):
             yield queue.popleft()
     while queue:
         yield queue.popleft()

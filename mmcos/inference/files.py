@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -58,7 +58,7 @@ def _done(task: Task, maker: str) -> Done:
 
 
 class FileRun:
-    """A file that cannot be read is skipped, and the rest go on. One that cannot be written ends the run."""
+    """A file that cannot be read is skipped, and the rest go on. A full disk ends the run."""
 
     def __init__(self, predictor: Predictor, out: Path, wanted: Wanted, maker: str) -> None:
         if 'restored' in wanted.extras and not predictor.restores:
@@ -70,15 +70,20 @@ class FileRun:
         """Each task's outcome, once all its files are written."""
         with writing_threads() as self._pool:
             if photos := [task for task in tasks if not task.has_frames]:
-                written = run_ahead(self._pool, self._photo, self._predicted(photos), self._depth)
-                for _, work in tqdm(written, total=len(photos), unit='image', disable=None):
-                    yield work.result()
+                written = run_ahead(
+                    self._pool, self._photo, self._predicted(photos), self._depth, prompt=True
+                )
+                for (task, _), work in tqdm(written, total=len(photos), unit='image', disable=None):
+                    yield self._or_skipped(task, work.result)
             for task in tasks:
                 if task.has_frames:
-                    try:
-                        yield self._frames(task)
-                    except MmcosError as error:
-                        yield skipped(task, self.maker, str(error))
+                    yield self._or_skipped(task, partial(self._frames, task))
+
+    def _or_skipped(self, task: Task, work: Callable[[], Outcome]) -> Outcome:
+        try:
+            return work()
+        except (MmcosError, FileNotFoundError) as error:  # a photo may be moved while its turn lasts
+            return skipped(task, self.maker, str(error))
 
     def _bits(self, task: Task) -> int | None:
         return max(filter(None, [task.bits, self.predictor.backend.info.bits]), default=None)
@@ -133,10 +138,9 @@ class FileRun:
         if self.wanted.pictures == 'found' and not findings.objects and None in task.outputs:
             (self.out / task.outputs[None]).unlink()
         notes.unlink()
-        counts = dict(frames=len(findings.images), finds=len({row[0] for row in findings.objects}))
-        return _done(task, self.maker)._replace(
-            origin=origin, bits=task.bits, every=every, **counts
-        ), findings
+        frames, finds = len(findings.images), len({row[0] for row in findings.objects})
+        done = _done(task, self.maker)._replace(origin=origin, bits=task.bits, every=every)
+        return done._replace(frames=frames, finds=finds), findings
 
     def _drawn(self, task: Task, frames: Iterator[tuple[Frame, FrameResult]]) -> Iterator[Frame]:
         masks = self.out / task.outputs['mask'] if 'mask' in task.outputs else None
