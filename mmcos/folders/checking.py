@@ -9,7 +9,7 @@ from mmcos.errors import MmcosError, name_some
 from mmcos.folders.benchmarks import TASKS
 from mmcos.folders.content import spread
 from mmcos.folders.layouts import DataFolder
-from mmcos.folders.measuring import Measured, inverted, measure, object_sizes  # noqa: F401
+from mmcos.folders.measuring import Measured, inverted, measure
 from mmcos.folders.pairing import Pair, Pairing
 from mmcos.imaging.decoding import Header, read_header
 from mmcos.imaging.masks import mask_orientation
@@ -33,10 +33,8 @@ class Findings:
     measured: list[Measured] = field(default_factory=list)
 
 
-def check_split(data: DataFolder, split: str, *old: str) -> None:
+def check_split(data: DataFolder, split: str) -> None:
     """Raise for the faults that would spoil a run on 'train' (with the user's 'val') or 'test'. Log the rest."""
-    if old:
-        data, split = DataFolder(data, split), old[0]
     parts = {part: data.pairings(part) for part in (('train', 'val') if split == 'train' else (split,))}
     lines = notices(data.root, data.task, split, parts[split]) + unused_notices(data)
     faults = []

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -162,12 +161,3 @@ def masks_among(files: Sequence[Path]) -> set[Path]:
 def _is_good(folder: Path) -> bool:
     """MVTec's convention: the images in a split's `good` folder have no defect, and so no mask."""
     return folder.name == 'good' and split_of(folder_name(folder.parent)) is not None
-
-
-@contextmanager
-def remembering() -> Iterator[None]:
-    yield
-
-
-def find_sets(root: str | Path, task: str, split: str) -> dict[str, Pairing]:
-    return DataFolder(root, task).pairings(split)
