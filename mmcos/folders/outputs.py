@@ -8,13 +8,11 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
-from mmcos.files import GUARDED, file_sha256
+from mmcos.files import GUARDED
 from mmcos.folders.record import RECORD, Entry, append_line, digest, origin_of, place_of, read_record
-from mmcos.folders.record import recorded_results as recorded_results
 from mmcos.folders.staging import staging
 from mmcos.log import logger
 
@@ -183,54 +181,3 @@ def _check_folders(folders: Iterable[Path]) -> None:
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
-
-
-class Results:
-    """The files that a command will write below `folder`. Making this refuses whatever is in their way.
-
-    A file may be replaced only if mmcos wrote it, from a source with the same content, and nobody has
-    changed it since. Call `record` after writing each one.
-
-    Args:
-        planned: each output with the file or files that it is made from. None leaves the source open.
-        inputs: the files and folders that the command reads, as for `guard_inputs`.
-    """
-
-    def __init__(
-        self, folder: Path, planned: Mapping[Path, Path | Sequence[Path] | None], inputs: Iterable[Path] = ()
-    ) -> None:
-        self.folder, self._planned = folder, planned
-        self._digest_of_sources = lru_cache(64)(_joint_digest)  # one photo has several results
-        guard_inputs(planned, inputs)
-        known = _read_ledger(folder)
-        taken = [path for path in planned if os.path.lexists(path) and self._entry(path) not in known]
-        if taken:
-            raise MmcosError(
-                f'{name_some(taken)} would be overwritten. mmcos replaces only its own unchanged result '
-                'for the same source, so name a new folder, or move what is in the way.'
-            )
-
-    def record(self, path: Path) -> None:
-        # One short append, so that threads and processes can record side by side.
-        with (self.folder / RECORD).open('a') as ledger:
-            ledger.write('\n' + self._entry(path))
-
-    def _entry(self, path: Path) -> str:
-        source = self._planned[path]
-        origin = self._digest_of_sources(tuple(source) if isinstance(source, Sequence) else (source,))
-        return json.dumps([path.relative_to(self.folder).as_posix(), _digest(path), origin])
-
-
-def _read_ledger(folder: Path) -> set[str]:
-    ledger = folder / RECORD
-    return set(ledger.read_text(errors='replace').splitlines()) if ledger.is_file() else set()
-
-
-def _joint_digest(paths: tuple[Path | None, ...]) -> str:
-    return hashlib.sha256(''.join(sorted(map(_digest, paths))).encode()).hexdigest()[:32]
-
-
-def _digest(path: Path | None) -> str:
-    if path is None or not path.is_file():
-        return ''
-    return file_sha256(path)[:32]
