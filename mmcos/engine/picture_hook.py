@@ -1,6 +1,6 @@
 """Drawing what a model sees and makes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +30,6 @@ class PictureHook(Hook):
 
     def __init__(self, draw: bool = False, show: bool = False, wait_time: float = 2) -> None:
         self.draw, self.show, self.wait_time = draw, show, wait_time
-        self.record: Callable[[Path], None] = lambda path: None  # told of each picture that is written
 
     def before_run(self, runner: Runner) -> None:
         if self.draw:
@@ -58,7 +57,6 @@ class PictureHook(Hook):
             panels['truth'] = sample.gt_sem_seg.data == 1
             strip, path = _strip(panels), map_path(folder, sample.metainfo)
             write_image(path, strip)
-            self.record(path)
             if self.show:
                 runner.visualizer.show(strip, win_name=path.stem, wait_time=self.wait_time)
 
