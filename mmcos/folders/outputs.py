@@ -41,7 +41,7 @@ def guard(
     """
     sources = dict(planned) if isinstance(planned, Mapping) else dict.fromkeys(planned)
     for pattern in [path for path in sources if path.stem == '*']:
-        sources.update(dict.fromkeys(pattern.parent.glob(pattern.name), sources[pattern]))
+        sources.update(dict.fromkeys(pattern.parent.glob(f'[!.]{pattern.name}'), sources[pattern]))
     guard_inputs(sources, inputs)
     _check_folders({path.parent for path in sources})
     named = {path.relative_to(folder).as_posix(): source for path, source in sources.items()}
@@ -103,12 +103,14 @@ class _Writes:
             self._refuse_mixing(folder, others, record)
 
     def _own(self, name: str, entries: Sequence[Entry]) -> Entry | None:
-        source = self.sources[name]
-        emptied = entries and self._contents[name] == _EMPTY  # by a power cut
+        source, content = self.sources[name], self._contents[name]
         for entry in reversed(entries):
-            if (emptied or entry.digest == self._contents[name]) and (
-                source is None or entry.place == place_of(source) or entry.origin == origin_of(source)
-            ):
+            if content not in (entry.digest, _EMPTY):  # a power cut may leave one of ours empty
+                continue
+            if source and (entry.place == place_of(source) or entry.origin == origin_of(source)):
+                return entry
+            # A plain report never replaces a model's results. The first release marked one by an empty origin.
+            if source is None and (self.maker or not entry.maker or entry.origin == _EMPTY):
                 return entry
         return None
 

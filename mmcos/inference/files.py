@@ -144,7 +144,7 @@ class FileRun:
 
     def _drawn(self, task: Task, frames: Iterator[tuple[Frame, FrameResult]]) -> Iterator[Frame]:
         masks = self.out / task.outputs['mask'] if 'mask' in task.outputs else None
-        for earlier in masks.parent.glob(masks.name) if masks else ():
+        for earlier in masks.parent.glob(f'[!.]{masks.name}') if masks else ():
             earlier.unlink()
 
         def draw(shown: tuple[Frame, FrameResult]) -> Frame:

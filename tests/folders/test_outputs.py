@@ -98,6 +98,12 @@ with guard(Path('out'), [Path('out/a.txt')]):
     assert sorted(os.listdir(OUT)) == [RECORD, 'a.txt']
 
 
+def test_a_report_does_not_replace_a_models_result():
+    run({TABLE: None}, maker=maker_of(threshold=0.5))
+    with pytest.raises(MmcosError, match='would be overwritten'):
+        run({TABLE: None})
+
+
 def test_a_pattern_stands_for_any_number_of_files():
     with guard(OUT, [OUT / 'deep/*.txt']):
         write_text(B, 'result')
@@ -152,8 +158,14 @@ def test_the_record_of_the_first_release_opens():
         return hashlib.sha256(content).hexdigest()[:32]
 
     write_text(A, 'old')
-    write_text(OUT / RECORD, json.dumps(['a.txt', short(b'old'), short(short(b'one').encode())]) + '\n')
-    assert recorded_results(OUT) == {A}
+    write_text(TABLE, 'old')
+    lines = [
+        ['a.txt', short(b'old'), short(short(b'one').encode())],
+        ['table.txt', short(b'old'), short(b'')],
+    ]
+    write_text(OUT / RECORD, ''.join(json.dumps(line) + '\n' for line in lines))
+    assert recorded_results(OUT) == {A, TABLE}
+    run({TABLE: None})
     with pytest.raises(MmcosError, match='would be overwritten'):
         run({A: 'two'})
     run({A: 'one'}, maker=maker_of(threshold=0.5))
