@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from mmcos.apis.loading import load_torch, trained_on
 from mmcos.checkpoints.builtin import find_model
-from mmcos.checkpoints.format import read_checkpoint, record_of, stored_setting
+from mmcos.checkpoints.format import read_checkpoint, record_of
+from mmcos.checkpoints.record import stored_setting
 from mmcos.errors import MmcosError
 from mmcos.extras import require
 from mmcos.files import atomic_path

@@ -33,7 +33,7 @@ def load_torch(source: str | Path, device: str | None, fast: bool | str) -> tupl
     place, checkpoint = choose_device(device), read_checkpoint(source)
     cfg = stored_config(checkpoint, source)
     model = build_model(cfg.model, checkpoint, source)
-    decision, bits = record_of(checkpoint).get('decision'), cfg.get('spec', {}).get('bits')
+    decision, bits = record_of(checkpoint).get('decision'), cfg.spec.get('bits')
     with device_errors():
         backend = serve(
             model.to(place), cfg.test_pipeline, FastPath.choose(fast, place.type), True, decision, bits
@@ -46,7 +46,7 @@ def trained_on(source: str | Path, backend: Backend) -> Sequence[str]:
     if is_onnx(source):
         return backend.info.trained_on
     from mmcos.checkpoints.format import read_checkpoint, record_of
-    from mmcos.checkpoints.lineage import trained_images
+    from mmcos.checkpoints.record import trained_images
 
     return trained_images(record_of(read_checkpoint(source, whole=False)))
 

@@ -1,7 +1,7 @@
 """Metrics that report each dataset of a test run apart, as `DATASET/metric`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -65,7 +65,6 @@ class CODMetric(_PerDatasetMetric[tuple[ImageScore, float | None]]):
         self.validation: list[
             tuple[float, bool]
         ] = []  # the last one's points, and which images had an object
-        self.record: Callable[[Path], None] = lambda path: None  # told of each map that is written
 
     def process(self, data_batch: dict[str, list], data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
@@ -80,8 +79,7 @@ class CODMetric(_PerDatasetMetric[tuple[ImageScore, float | None]]):
             score = score_image(prediction, labels.bool().cpu().numpy(), sample.get('score'), marked)
             self.results.append((sample.get('dataset_name', 'test'), (score, sample.get('points'))))
             if self.output_dir is not None:
-                write_map(path := map_path(self.output_dir, sample), prediction, score.score)
-                self.record(path)
+                write_map(map_path(self.output_dir, sample), prediction, score.score)
 
     def summarise(self, dataset: str, records: list[tuple[ImageScore, float | None]]) -> dict[str, float]:
         totals = ScoreTotals()

@@ -23,8 +23,7 @@ from mmcos.inference.second_look import detail_of
 from mmcos.inference.torch_backend import TorchBackend
 from mmcos.models.segmentors import on_tensors
 from mmcos.nn.fast import FastPath
-from mmcos.runs import RunSpec
-from mmcos.runs import input_steps as input_steps
+from mmcos.runs import RunSpec, input_steps
 
 
 def serve(
