@@ -17,8 +17,9 @@ from mmcos.imaging.resizing import shrink
 from mmcos.imaging.writing import write_image
 from mmcos.inference import Predictor
 from mmcos.inference.files import picture
+from mmcos.inference.findings import of_photo
 from mmcos.inference.prediction import Prediction
-from mmcos.inference.tables import of_photo, tabulate
+from mmcos.inference.tables import tabulate
 
 _PREVIEW_SIDE = 1600
 Degradations = tuple[tuple[str, str], ...]  # presets with their levels, in order

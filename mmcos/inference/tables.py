@@ -11,7 +11,6 @@ from tempfile import TemporaryFile
 
 from mmcos.files import atomic_path
 from mmcos.inference.findings import COLUMNS, Findings, coco_score
-from mmcos.inference.findings import of_photo as of_photo
 from mmcos.reports.text import csv_rows, write_csv
 
 _TOTALS = ('photos', 'photos_with_object', 'objects', 'videos', 'videos_with_object', 'events', 'skipped')

@@ -14,7 +14,8 @@ from mmcos.errors import MmcosError
 from mmcos.imaging.overlay import overlay
 from mmcos.imaging.resizing import resize_map
 from mmcos.inference import Maps, Prediction, objects
-from mmcos.inference.tables import of_photo, tabulate
+from mmcos.inference.findings import of_photo
+from mmcos.inference.tables import tabulate
 from mmcos.inference.tiles import run_in_tiles
 
 
