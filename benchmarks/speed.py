@@ -152,7 +152,7 @@ def main():
         gpu_rows(report)
         command_rows(report, args.photos)
     if args.json:
-        args.json.write_text(json.dumps(report.ratios, indent=2) + '\n')
+        args.json.write_text(json.dumps(report.ratios, indent=2) + '\n', encoding='utf-8')
 
 
 if __name__ == '__main__':

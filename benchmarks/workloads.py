@@ -7,24 +7,24 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 import torch
-from mmengine.hooks import Hook
 from mmengine.registry import init_default_scope
-from mmseg.registry import DATASETS, HOOKS, MODELS
+from mmseg.registry import DATASETS, MODELS
 from torch.utils.flop_counter import FlopCounterMode
 
 import mmcos
 import mmcos.register
+from mmcos.apis.predict import predict
 from mmcos.apis.run_config import load_config
 from mmcos.apis.train import train
 from mmcos.checkpoints.format import describe, write_checkpoint
+from mmcos.engine.step import TrainingStep
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.imaging.writing import write_image
-from mmcos.inference.files import FileRun
-from mmcos.inference.plan import guard, plan
 from mmcos.inference.torch_backend import CAPTURE_FROM_BATCHES
 from mmcos.nn.scan import mamba_scan, selective_scan
 
@@ -83,29 +83,26 @@ def inference_ms(predictors, photo, batch=1):
     return median_ms(*(partial(p.infer, [p.prepare(photo)] * batch) for p in predictors))
 
 
-@HOOKS.register_module()
-class StepClock(Hook):
-    """Waits for the device only twice, as waiting at each step would undo what the fast path gains."""
-
-    steps, readings = (10, 59), []
-
-    def before_train_iter(self, runner, batch_idx, data_batch=None):
-        if runner.iter in self.steps:
-            self.readings.append(clock())
-
-
 def training(config, photos, folder, fast):
     """Milliseconds a step, loading included, and the peak GiB, in a real run."""
-    first, last = StepClock.steps
+    first, last, readings, call = 10, 59, [], TrainingStep.__call__
+
+    def timed(step, *args, **kwargs):
+        # A hook would stop the capture, and waiting at each step would undo what the fast path gains.
+        if step.done in (first, last):
+            readings.append(clock())
+        return call(step, *args, **kwargs)
+
     cfg = load_config(config, NO_DOWNLOAD, folder, task='custom', data_root=str(photos), val_fraction=0)
-    cfg.update(fast=fast, param_scheduler=None, total_batch_size=None, custom_hooks=[dict(type='StepClock')])
+    cfg.update(fast=fast, param_scheduler=None, total_batch_size=None)
     cfg.train_cfg = dict(type='StepTrainLoop', max_iters=last + 1)
     cfg.optim_wrapper.accumulative_counts, cfg.train_dataloader.num_workers = 1, 8 * GPU
     cfg.default_hooks.checkpoint.interval = last + 1
     if GPU:
         gc.collect(), torch.cuda.empty_cache(), torch.cuda.reset_peak_memory_stats()
-    train(cfg)
-    start, end = StepClock.readings[-2:]
+    with mock.patch.object(TrainingStep, '__call__', timed):
+        train(cfg)
+    start, end = readings
     return 1000 * (end - start) / (last - first), torch.cuda.max_memory_reserved() / 2**30 if GPU else None
 
 
@@ -140,12 +137,12 @@ def pipeline_rate(photos, samples=200):
 def predict_share(checkpoint, photos, out, count):
     """The rate of `mmcos predict` once it has started, as a share of the model's own."""
     predictor = mmcos.load(checkpoint)
-    jobs = plan([photos / 'images'], out, ())[0][:count]
-    batch = [predictor.prepare(jobs[0].source)] * predictor.batch_size
+    files = sorted((photos / 'images').iterdir())[:count]
+    batch = [predictor.prepare(files[0])] * predictor.batch_size
     (model_ms,) = median_ms(partial(predictor.infer, batch), repeats=3)
     start = clock()
-    FileRun(predictor, guard(jobs, out, (), False), (), False).run(jobs)
-    return len(jobs) * model_ms / 1000 / len(batch) / (clock() - start)
+    predict(checkpoint, files, out, load=lambda: predictor)
+    return len(files) * model_ms / 1000 / len(batch) / (clock() - start)
 
 
 def ten_photos_seconds(checkpoint, photos, out):

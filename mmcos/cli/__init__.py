@@ -24,6 +24,7 @@ COMMANDS = {
     'prepare': 'Turn annotations or masks into a dataset, and split it.',
     'check-data': 'Find the faults in a dataset.',
     'configs': 'List the packaged configs, or copy one out.',
+    'doctor': 'Check that this machine and its GPU can train and predict, and how fast.',
     'demo': 'Train and test a small NUN on generated images.',
 }
 _FULL_INSTALL = 'To get all that mmcos itself needs, run in its checkout: pip install .'

@@ -238,6 +238,29 @@ def test_a_split_batch_gives_the_whole_ones_gradient_and_loss(fast, build, capsy
     assert capsys.readouterr().out.count('at a time') == 1 and split.fitter.at_once == 2
 
 
+def learn_as_one_of_two(rank, folder, model):
+    torch.set_num_threads(1)  # a forked process has none of its parent's threads
+    torch.distributed.init_process_group('gloo', f'file://{folder}/meeting', rank=rank, world_size=2)
+    step = make_step(model, REPLAYS, accumulative_counts=2)
+    with crowded(lambda images: rank == 0 or images == 1):
+        for index in range(4):
+            step(stacked(2, 2 * index + rank))
+    torch.save((step.fitter.at_once, list(model.parameters())), folder / f'{rank}.pth')
+
+
+@pytest.mark.slow
+def test_a_process_that_splits_its_batch_stays_in_step_with_one_that_does_not(build, tmp_path, monkeypatch):
+    monkeypatch.setenv('GLOO_SOCKET_IFNAME', 'lo')
+    model = build(shared_norms=True)
+    torch.multiprocessing.start_processes(learn_as_one_of_two, (tmp_path, model), 2, start_method='fork')
+    (whole, first), (split, second) = (torch.load(tmp_path / f'{rank}.pth') for rank in (0, 1))
+    assert (whole, split) == (None, 1) and all(map(torch.equal, first, second))
+    alone = make_step(model, EAGER, accumulative_counts=4)
+    for seed in range(8):
+        alone(stacked(2, seed))
+    torch.testing.assert_close(first, list(model.parameters()), atol=1e-4, rtol=0)
+
+
 def test_a_pass_that_had_no_room_leaves_no_trace_in_batchnorm(build):
     with crowded(lambda images: images <= 2):
         assert learn(build(), EAGER, [4]).network.backbone.norm1.num_batches_tracked == 2
