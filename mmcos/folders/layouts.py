@@ -12,6 +12,7 @@ from mmcos.folders.content import holds_masks
 from mmcos.folders.discovery import SETTLE, Survey
 from mmcos.folders.naming import Source, folder_name, name_sources, split_of
 from mmcos.folders.pairing import Pair, Pairing, Sets
+from mmcos.folders.provenance import announce_unchecked, set_unchecked_aside
 from mmcos.folders.walking import data_files
 from mmcos.imaging.decoding import JPEG_SUFFIXES
 
@@ -43,7 +44,12 @@ class DataFolder:
         pairings = self.pairings(split)
         if orphans := [path for pairing in pairings.values() for path in pairing.orphans]:
             raise MmcosError(f'{orphans[0]} has no mask. `mmcos check-data` lists all such files.')
-        return {name: pairing.pairs for name, pairing in pairings.items()}
+        announce_unchecked(pairings.values())
+        return {
+            name: pairing.pairs
+            for name, pairing in pairings.items()
+            if pairing.pairs or not pairing.unchecked
+        }
 
     def pairings(self, split: str) -> dict[str, Pairing]:
         """The sets of a split, by name. A folder with no division serves both; a test split never trains.
@@ -70,6 +76,8 @@ class DataFolder:
             ]
             pairing.orphans += [path for path in orphans if path.parent not in good]
             pairing.spare_masks += [path for path in source.pairing.spare_masks if path not in used]
+        for pairing in sets.values() if split == 'test' else ():
+            set_unchecked_aside(pairing)
         return sets
 
     def has_scribbles(self, split: str) -> bool:

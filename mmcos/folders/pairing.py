@@ -42,6 +42,7 @@ class Pairing:
     pairs: list[Pair] = field(default_factory=list)
     orphans: list[Path] = field(default_factory=list)  # images with no mask
     spare_masks: list[Path] = field(default_factory=list)
+    unchecked: list[Pair] = field(default_factory=list)  # kept out of a test set, as a model drew their masks
 
 
 def all_pairs(sets: Sets) -> list[Pair]:
