@@ -48,7 +48,7 @@ class RunSpec:
     @classmethod
     def of(cls, loader: object) -> 'RunSpec':
         """What a loader or a pipeline does, however it was written. Its size is None if other transforms set it."""
-        dataset = next(iter(parts_of(loader, DATASET)), {})
+        dataset: dict = next(iter(parts_of(loader, DATASET)), {})
         sizing, degrading = parts_of(loader, *SIZING), parts_of(loader, 'Degrade') or [{}]
         presets = [preset for step in degrading for preset in _several(step.get('preset') or CLEAN)]
         if CLEAN not in presets and any(step.get('clean_share') for step in degrading):

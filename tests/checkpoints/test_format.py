@@ -29,9 +29,9 @@ VIT = dict(type='VitPyramid', model_name='test_vit', weights='hub')
 PINNED = {
     (1, 'NUN'): ('c545636fe090', [0.60587, 0.52855, 0.46265]),
     (1, 'DRRNet'): ('4d8f092da41e', [0.33055, 0.43932, 0.30983]),
-    (2, 'NUN'): None,
-    (2, 'DRRNet'): None,
-    (2, 'Segmentor'): None,
+    (2, 'NUN'): ('a5ab6c256281', [0.57295, 0.66805, 0.80414]),
+    (2, 'DRRNet'): ('4d8f092da41e', [0.32837, 0.44564, 0.31039]),
+    (2, 'Segmentor'): ('3bffe6c7ce4a', [0.69456, 0.76167, 0.84655]),
 }
 FORMAT_2 = {
     'NUN': dict(

@@ -121,7 +121,11 @@ def test_from_a_folder_of_parts_to_a_calibrated_verdict(tmp_path, monkeypatch, c
     command = capsys.readouterr().out.splitlines()[-1].replace('PHOTOS', 'parts/test').split()
     assert main(command[1:]) == 0 and Path('work_dirs/parts/calibration.png').exists()
     with open('results/images.csv') as table:
-        verdicts = {int(Path(row['file']).stem): row['verdict'] for row in csv.DictReader(table)}
+        verdicts = {
+            int(Path(row['file']).stem): row['verdict']
+            for row in csv.DictReader(table)
+            if 'masks' not in row['file']
+        }
     assert verdicts == {index: 'object' if index % 2 else 'none' for index in range(10)}
 
 

@@ -152,6 +152,9 @@ def test_the_fast_path_follows_the_plain_loss_curve(generated, tmp_path):
     curves = []
     for fast in (False, True):
         options = {'fast': fast, 'default_hooks.logger.interval': 5, 'train_cfg.max_iters': 20}
+        options['optim_wrapper.optimizer.lr'] = (
+            2e-4  # at more, so small a model soon takes a course of its own
+        )
         folder = train(tiny.config(tmp_path, 'nun', generated, options, work_dir=str(fast))).parent
         logged = map(json.loads, next(folder.glob('*/vis_data/scalars.json')).read_text().splitlines())
         curves.append([row['loss'] for row in logged if 'loss' in row])

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mmcos.checkpoints.record import trained_images as trained_images
