@@ -38,7 +38,7 @@ class SplitSettings:
 def choose_splits(items: Sequence[Item], masks: Sequence[Path], settings: SplitSettings) -> list[str]:
     """Each image's split: the one that it has, if the source is divided, and else a new one."""
     paths = [item.image for item in items]
-    named = _named_groups(paths, settings.group) if settings.group else paths
+    named = named_groups(paths, settings.group) if settings.group else paths
     splits = ['train' if settings.resplit else item.split or 'train' for item in items]
     if crossing := _crossing(paths, named, splits):
         raise MmcosError(f'the existing split parts the groups of {name_some(crossing)}; add --resplit')
@@ -89,7 +89,7 @@ def _fill(splits: list[str], looks: list[Look], groups: list[int], settings: Spl
     return splits
 
 
-def _named_groups(paths: Sequence[Path], pattern: str) -> list[Hashable]:
+def named_groups(paths: Sequence[Path], pattern: str) -> list[Hashable]:
     """What `pattern` finds in each file's name, or in its whole path if the pattern holds a slash."""
     try:
         found = [re.search(pattern, path.as_posix() if '/' in pattern else path.stem) for path in paths]
