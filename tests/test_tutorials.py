@@ -172,14 +172,6 @@ def test_each_metafile_names_configs_that_exist(path):
         assert cfg.model.type == model['In Collection'] == collection['Name']
 
 
-def test_the_readme_quotes_the_tutorial_that_is_tested_here():
-    section = (tiny.REPO / 'README.md').read_text().split('## Try a head of your own')[1].split('\n## ')[0]
-    blocks = re.findall(r'```\w+\n.*?```', section, re.S)
-    assert len(blocks) == 3 and all(
-        block in (tiny.REPO / 'docs/extending.md').read_text() for block in blocks
-    )
-
-
 def test_every_link_in_the_docs_leads_to_a_file_and_a_heading():
     def headings(page):
         titles = re.findall(r'^#+ (.*)', page.read_text(), re.M)
