@@ -9,13 +9,14 @@ from mmcos.files import file_sha256
 from mmcos.log import logger
 
 _FOLDER_VARIABLE = 'MMCOS_BACKBONES'
+SAM = 'facebook/sam2.1-hiera-tiny'
 # A commit never changes, so no upload can break an install or change a recipe. Others follow `main`.
 REVISIONS = {
     'timm/vit_base_patch14_dinov2.lvd142m': '4685c99dabffe5affac90bd99dbffd25801ae58d',
     'timm/vit_small_patch14_dinov2.lvd142m': '4610ca143709d58a633b6397a74412c2c3842454',
     'timm/resnet18.a1_in1k': '491b427b45c94c7fb0e78b5474cc919aff584bbf',
     'timm/resnet50.a1_in1k': '767268603ca0cb0bfe326fa87277f19c419566ef',
-    'facebook/sam2.1-hiera-tiny': 'de431c4043854a71d8101e17995dfe596bf101a5',
+    SAM: 'de431c4043854a71d8101e17995dfe596bf101a5',
 }
 _POINTER = b'version https://git-lfs.github.com/spec/'
 

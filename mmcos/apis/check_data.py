@@ -16,6 +16,7 @@ from mmcos.folders.looks import Look, look_at
 from mmcos.folders.measuring import Measured
 from mmcos.folders.outputs import guard
 from mmcos.folders.pairing import Pairing, read_truth
+from mmcos.folders.provenance import BY_PEOPLE, provenance_of
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.sheets import Tile, draw_sheet, marked
 from mmcos.imaging.writing import write_image
@@ -75,6 +76,13 @@ def _find_splits(data: DataFolder, report: Report) -> dict[str, dict[str, Pairin
             report.notices.append(f'There is no {split} data.')
     if not splits:
         raise absent[-1] if data.task == 'defect' else absent[0]
+    known = provenance_of(data.survey.below[data.root])
+    photos = (
+        p.image for sets in splits.values() for one in sets.values() for p in (*one.pairs, *one.unchecked)
+    )
+    if unchecked := [photo for photo in photos if known.get(photo, BY_PEOPLE).is_unchecked]:
+        what = 'masks were drawn by a model, and test no model until a person has checked them'
+        report.notices.append(f'{len(unchecked):,} {what}: {name_some(unchecked)}.')
     report.notices += unused_notices(data)
     return splits
 

@@ -20,6 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--masks', metavar='DIR', type=Path, help='the folder of masks or annotations, or one file of them')
     add('--keep-unlabelled', action='store_true', help='take images with no label to show no object')
     add('--drop-empty', action='store_true', help='leave out images that are listed with no shape')
+    meaning = 'a folder of photos that show no object; may be given more than once'
+    add('--empty', metavar='DIR', type=Path, action='append', default=[], help=meaning)
+    add(
+        '--from-boxes', action='store_true', help='outline boxes with SAM 2.1; such masks are only trained on'
+    )
+    add('--device', help='for --from-boxes: cpu, cuda, cuda:N or mps; default: a CUDA GPU if there is one')
+    add('--checked', action='store_true', help='record that a person has checked every label in SRC')
     width, either = DrawSettings.line_width, argparse.BooleanOptionalAction
     add('--line-width', metavar='PX', type=int, default=width, help=f'of lines and points; default: {width}')
     add('--fill-boxes', action=either, help='whether a box is an outline; default: if drawn among outlines')
@@ -27,27 +34,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--traced', action=either, help='whether the pixels under an outline count; default: if it was traced'
     )
     add('--frame', choices=('upright', 'stored'), help='how photos with an EXIF rotation were labelled')
-    add(
-        '--group',
-        metavar='REGEX',
-        help="keep together the files in whose names it finds the same, as '^[^_]+'; "
-        'this overrules the search for copies',
-    )
-    add(
-        '--val',
-        metavar='SHARE',
-        type=float,
-        help=f'the share for validation; default: {DEFAULT_SHARE}, raised to {VAL_AT_LEAST} images, '
-        'or none in a small set',
-    )
-    add('--test', metavar='SHARE', type=float, help=f'the share for testing; default: {DEFAULT_SHARE}')
+    meaning = "keep together the files in whose names it finds the same, as '^[^_]+' (in whose paths, if it has a /)"
+    add('--group', metavar='REGEX', help=f'{meaning}; of other files, only exact copies then stay together')
+    meaning = f'default: {DEFAULT_SHARE} and at least {VAL_AT_LEAST} images, or none in a small set or with --test 0'
+    add('--val', metavar='SHARE', type=float, help=f'the share for validation; {meaning}')
+    meaning = f'default: {DEFAULT_SHARE}, or none if SRC has a val or test split'
+    add('--test', metavar='SHARE', type=float, help=f'the share for testing; {meaning}')
     add('--resplit', action='store_true', help='ignore the split that SRC already has')
     add('--seed', metavar='N', type=int, default=0, help='default: 0')
 
 
 def run(args: argparse.Namespace) -> None:
     splitting = SplitSettings(args.val, args.test, args.group, args.seed, args.resplit)
-    drawing = DrawSettings(args.line_width, args.fill_boxes, args.traced, args.frame)
+    drawing = DrawSettings(args.line_width, args.fill_boxes, args.traced, args.frame, args.from_boxes)
     summary = prepare_folder(
         args.source,
         args.target,
@@ -58,6 +57,9 @@ def run(args: argparse.Namespace) -> None:
         splitting,
         drawing,
         args.drop_empty,
+        args.empty,
+        args.checked,
+        args.device,
     )
     kind = summary.format if summary.format.endswith('masks') else f'{summary.format} annotations'
     print(f'Read {sum(summary.images.values()):,} images with {kind}.')

@@ -100,7 +100,7 @@ def check_set(data: DataFolder, name: str, pairing: Pairing, split: str, whole: 
         if found.faults or any(item.cover for item in found.measured):
             break
     else:
-        found.faults.append(_no_foreground_fault(name, split, sound))
+        found.faults += [_no_foreground_fault(name, split, sound)] * bool(sound or not pairing.unchecked)
     suspects, most = inverted(found.measured)
     if suspects and data.task != 'glass' and not any(data.root.glob(f'{_NOT_INVERTED}*')):
         (found.faults if most else found.notices).append(

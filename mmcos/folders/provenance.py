@@ -15,6 +15,8 @@ from mmcos.log import logger
 
 PROVENANCE = 'provenance.jsonl'
 HOW_TO_CHECK = 'Once a person has checked them all, `mmcos prepare --checked` records that'
+# What `predict` says of its polygons, in the files that hold them.
+MODEL_LABELLED = 'Model-labelled by mmcos'
 _LAYOUT = ('train', 'val', 'test', 'images', 'masks')
 
 
@@ -28,6 +30,9 @@ class Provenance(NamedTuple):
     @property
     def is_unchecked(self) -> bool:
         return bool(self.model) and self.checked is not True
+
+
+BY_PEOPLE, PREDICTED = Provenance(), Provenance('mmcos predict')
 
 
 def note_provenance(dataset: Path, photo: Path, provenance: Provenance) -> None:
@@ -56,10 +61,10 @@ def provenance_of(files: Iterable[Path]) -> dict[Path, Provenance]:
 
 def set_unchecked_aside(pairing: Pairing) -> None:
     """A score against a model's labels says only how well two models agree."""
-    known = provenance_of(pair.image for pair in pairing.pairs)
+    known = provenance_of(path for pair in pairing.pairs for path in (pair.image, *pair.masks))
     aside = {path for path, provenance in known.items() if provenance.is_unchecked}
-    pairing.unchecked = [pair for pair in pairing.pairs if pair.image in aside]
-    pairing.pairs = [pair for pair in pairing.pairs if pair.image not in aside]
+    pairing.unchecked = [pair for pair in pairing.pairs if aside & {pair.image, *pair.masks}]
+    pairing.pairs = [pair for pair in pairing.pairs if not aside & {pair.image, *pair.masks}]
 
 
 def announce_unchecked(pairings: Collection[Pairing]) -> None:

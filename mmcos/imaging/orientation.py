@@ -20,6 +20,11 @@ def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return pixels
 
 
+def stored(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """The reverse of `upright`."""
+    return upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))
+
+
 def valid_orientation(value: int | None) -> int:
     return int(value) if value is not None and value in range(1, 9) else 1
 

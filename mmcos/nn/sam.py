@@ -9,9 +9,8 @@ import torch
 from safetensors.torch import load_file
 
 from mmcos.extras import require
-from mmcos.fetching import fetch_weights
+from mmcos.fetching import SAM, fetch_weights
 
-SAM = 'facebook/sam2.1-hiera-tiny'
 Box = Sequence[float]  # left, top, right and bottom, in pixels from the photo's corner
 
 

@@ -202,10 +202,13 @@ def test_rectangles_are_outlines_only_among_outlines(source, tmp_path, capsys, o
         assert np.array_equal(read_mask(tmp_path / f'out/train/masks/{name}.png'), MASK)
 
 
-def test_lines_that_could_be_keypoints_are_named(source, capsys):
+@pytest.mark.parametrize('size, status', [('.4 .45', 0), ('.4 .3', 1)])
+def test_lines_that_could_be_keypoints_are_named(source, capsys, size, status):
     photo(0).save(source / 'a.jpg')
-    (source / 'a.txt').write_text('0 .5 .5 .4 .3 .4 .4 .6 .6 .45 .6\n' * 10)
-    assert prepare('--test', '0') == 0 and re.search('a.txt.*kpt_shape', capsys.readouterr().err)
+    (source / 'a.txt').write_text(f'0 .5 .5 {size} .4 .4 .6 .6 .45 .6\n' * 10)
+    assert prepare('--test', '0') == status and re.search('a.txt.*kpt_shape', capsys.readouterr().err)
+    (source / 'data.yaml').write_text('names: [a]\ntask: segment')
+    assert prepare('--test', '0', target='b') == 0 and 'kpt_shape' not in capsys.readouterr().err
 
 
 def test_predicted_outlines_are_labels_only_in_the_folder_that_is_named(source, tmp_path):

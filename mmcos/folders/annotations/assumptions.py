@@ -26,12 +26,15 @@ class DrawSettings:
     fill_boxes: bool | None = None
     traced: bool | None = None
     frame: Frame | None = None
+    from_boxes: bool = False  # a model outlines what each box holds
 
     def __post_init__(self) -> None:
         if not 0 < self.line_width <= 1000:
             raise MmcosError('--line-width is a number of pixels, from 1 to 1000')
         if self.frame not in (None, 'upright', 'stored'):
             raise MmcosError("--frame is 'upright' or 'stored'")
+        if self.from_boxes and self.fill_boxes:
+            raise MmcosError('--from-boxes outlines boxes, and --fill-boxes fills them; choose one')
 
 
 def assume(found: Labelled, settings: DrawSettings) -> None:
@@ -53,7 +56,7 @@ def assume(found: Labelled, settings: DrawSettings) -> None:
         what = 'Kept the pixels under outlines that were traced from masks (tracing may have filled holes)'
         found.notices.append(Notice(what, images, 'To draw them as pycocotools does, add --no-traced'))
         _change(found, changes)
-    _change(found, _judged_boxes(_shapes(found.items), settings.fill_boxes))
+    _change(found, _judged_boxes(_shapes(found.items), not settings.from_boxes and settings.fill_boxes))
     _change(
         found, {s: replace(s, width=settings.line_width) for s in _shapes(found.items) if s.kind == 'line'}
     )

@@ -18,6 +18,7 @@ from mmcos.folders.annotations.items import Item, Labelled, all_or_faults, state
 from mmcos.folders.annotations.photos import Photos
 from mmcos.folders.annotations.shapes import Shape, as_points, decode_runs, rectangle, require_size
 from mmcos.folders.naming import split_of
+from mmcos.folders.provenance import BY_PEOPLE, MODEL_LABELLED, PREDICTED
 
 # A whole COCO folder describes the same images once for each task, beside `instances_SPLIT.json`.
 _OTHER_TASK = re.compile('^(person_keypoints|panoptic|stuff|captions|labels|image_info)_')
@@ -33,18 +34,13 @@ def read_coco(export: Export, photos: Photos, upright: bool) -> Labelled:
 
     def read(path: Path) -> list[Claim]:
         instances = path.with_name(_OTHER_TASK.sub('instances_', path.name))
+        if instances != path and instances in export.files:
+            return []
         with malformed(path):
-            return (
-                []
-                if instances != path and instances in export.files
-                else list(_claims(path, photos, upright))
-            )
+            return list(_claims(path, photos, upright))
 
-    found = settle(
-        'COCO',
-        [c for claims in all_or_faults(read, export.of('COCO'), 'Reading labels') for c in claims],
-        photos,
-    )
+    files = all_or_faults(read, export.of('COCO'), 'Reading labels')
+    found = settle('COCO', [claim for claims in files for claim in claims], photos)
     # A file of every image often lies beside the files that split them.
     divided = {item.image for item in found.items if item.split}
     found.items = [item for item in found.items if item.split or item.image not in divided]
@@ -64,10 +60,12 @@ def _claims(path: Path, photos: Photos, upright: bool) -> Iterator[Claim]:
         raise ValueError('its image ids are repeated, or an annotation has an id that no image has')
     split = photos.split(path) or split_of(*re.findall('[a-z]+', path.stem.lower()))
     # Label Studio multiplies shares of the upright photo by the size of the photo as it is stored.
-    info = record.get('info')
-    upright = upright or (isinstance(info, dict) and info.get('contributor') == 'Label Studio')
+    info = record['info'] if isinstance(record.get('info'), dict) else {}
+    upright = upright or info.get('contributor') == 'Label Studio'
+    provenance = PREDICTED if info.get('description') == MODEL_LABELLED else BY_PEOPLE
     for key, entry in zip(ids, record['images']):
-        item = Item(path, path, shapes[key], split, stated_frame(entry.get('height'), entry.get('width')))
+        frame = stated_frame(entry.get('height'), entry.get('width'))
+        item = Item(path, path, shapes[key], split, frame, provenance=provenance)
         if upright and item.frame:
             shares = [shape.scaled(1 / np.array(item.frame.size[::-1])) for shape in item.shapes]
             item = replace(item, shapes=shares, frame=None, in_shares=True)

@@ -8,23 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmcos.errors import MmcosError, first_line
-from mmcos.folders.walking import data_files, walk
+from mmcos.folders.record import recorded_results
+from mmcos.folders.walking import data_files
 
 VOC_MASKS = 'SegmentationClass'
-# The types in which tools save labels. Plain text is left out, as it is more often a note.
-LABEL_SUFFIXES = (
-    '.json',
-    '.jsonl',
-    '.ndjson',
-    '.geojson',
-    '.xml',
-    '.csv',
-    '.tsv',
-    '.npy',
-    '.npz',
-    '.mat',
-    '.roi',
-)
 # Each format's file type, and what its files hold. Where a folder has several formats, the first is read.
 _MARKS = {
     'labelme': ('.json', ['"shapes"', '"imagePath"']),
@@ -33,7 +20,7 @@ _MARKS = {
     'COCO': ('.json', ['"images"', '"annotations"', '"categories"']),
     'YOLO': ('.txt', [r'\A\s*\d+(\.0*)?([ \t]+-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?){4}']),
     'CVAT video XML': ('.xml', [r'<annotations[\s>]', r'<track\s']),
-    'VOC XML': ('.xml', ['<annotation', '<bndbox>']),
+    'VOC XML': ('.xml', [r'<annotation[\s>]', '<bndbox>|<size>']),
 }
 
 
@@ -45,8 +32,8 @@ class Export:
 
     @classmethod
     def at(cls, place: Path) -> 'Export':
-        # Our own `objects.json` holds labels only where its folder is the one that was named.
-        files = [place] if place.is_file() else [*next(walk(place))[2], *data_files(place)]
+        # What `predict` wrote holds labels only where its folder is the one that was named.
+        files = [place] if place.is_file() else [*sorted(recorded_results(place)), *data_files(place)]
         return cls({path: _format_of(path) for path in dict.fromkeys(files)})
 
     @property

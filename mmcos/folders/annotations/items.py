@@ -1,8 +1,8 @@
 """What every format is read into: images, each with labelled shapes."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from PIL import Image
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.annotations.formats import malformed
 from mmcos.folders.annotations.shapes import Shape, plain_label
+from mmcos.folders.provenance import BY_PEOPLE, Provenance
 from mmcos.imaging.decoding import Header, read_header
 from mmcos.imaging.masks import mask_orientation
 from mmcos.imaging.orientation import upright
@@ -32,13 +33,23 @@ class Item:
     frame: Header | None = None  # the pixels that the shapes were drawn on, where that is stated
     in_shares: bool = False  # its points are shares of the width and height, until they are placed
     clean: Path | None = None
+    provenance: Provenance = BY_PEOPLE
+
+    def boxes(self, classes: Collection[str]) -> list[Shape]:
+        return [shape for shape in self.shapes if shape.label in classes and shape.kind == 'box']
+
+    def orientation(self) -> int:
+        """How the pixels that the shapes were drawn on are turned."""
+        photo = read_header(self.image)
+        return mask_orientation(self.frame or Header(photo.size, 1), photo, self.origin, self.image)
 
     def mask(self, classes: Collection[str]) -> np.ndarray:
         """Boolean HxW, in the image's upright frame."""
-        photo = read_header(self.image)
-        frame = self.frame or Header(photo.size, 1)
-        orientation = mask_orientation(frame, photo, self.origin, self.image)
-        canvas = Image.new('L', frame.stored_size[::-1])
+        orientation, size = (
+            self.orientation(),
+            self.frame.stored_size if self.frame else read_header(self.image).size,
+        )
+        canvas = Image.new('L', size[::-1])
         with malformed(self.origin):
             for shape in self.shapes:
                 if shape.label in classes or shape.erases:
@@ -61,14 +72,17 @@ class Labelled:
     items: list[Item] = field(default_factory=list)
     unlabelled: list[Item] = field(default_factory=list)  # images that no annotation mentions
     absent: list[tuple[str, Path]] = field(default_factory=list)  # images that a file labels in vain
-    void: set[str] = field(
-        default_factory=set
-    )  # labels that mark no object, though their names do not say so
+    void: set[str] = field(default_factory=set)  # labels of no object, whose names do not say so
     notices: list[Notice] = field(default_factory=list)
 
     def labels(self) -> Counter[str]:
         """How many images have each label."""
         return Counter(label for item in self.items for label in sorted({s.label for s in item.shapes}))
+
+    def place(self, splits: Mapping[Path, str | None]) -> None:
+        """Give each image the split that is stated for it, if one is."""
+        for items in (self.items, self.unlabelled):
+            items[:] = [replace(item, split=splits.get(item.image) or item.split) for item in items]
 
     def missing(self) -> list[str]:
         return [f'{name} (in {origin})' for name, origin in self.absent]

@@ -18,6 +18,7 @@ from mmcos.folders.annotations.formats import Export, malformed, read_text
 from mmcos.folders.annotations.items import Item, Labelled, all_or_faults, is_no_object, stated_frame
 from mmcos.folders.annotations.photos import Photos, path_parts
 from mmcos.folders.annotations.shapes import Shape, as_points, rectangle
+from mmcos.folders.provenance import MODEL_LABELLED, PREDICTED
 from mmcos.folders.walking import is_picture
 
 
@@ -47,6 +48,9 @@ def _read_file(photos: Photos, scratch: Path, path: Path) -> Claim | Item:
         record = json.loads(read_text(path))
         frame = stated_frame(record.get('imageHeight'), record.get('imageWidth'))
         item = Item(path, path, [_shape(drawn) for drawn in record['shapes']], photos.split(path), frame)
+        if record.get('description') == MODEL_LABELLED:
+            checked = (record.get('flags') or {}).get('checked') is True
+            item = replace(item, provenance=PREDICTED._replace(checked=checked))
         written = record['imagePath'] or path.stem
         stated = path.parent.joinpath(*path_parts(written))
         suffix = stated.suffix if is_picture(stated) else ''  # it may name the JSON itself

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,14 +11,16 @@ import numpy as np
 from PIL import Image
 
 from mmcos.errors import MmcosError
-from mmcos.folders.annotations.claims import claimed_photos
 from mmcos.folders.annotations.class_masks import ClassTable, class_shapes, is_colour_coded, read_class_table
-from mmcos.folders.annotations.formats import VOC_MASKS, malformed, read_text
+from mmcos.folders.annotations.formats import VOC_MASKS, malformed
 from mmcos.folders.annotations.items import BACKGROUND, Item, Labelled, all_or_faults
-from mmcos.folders.annotations.photos import Photos, path_parts
+from mmcos.folders.annotations.photos import Photos
 from mmcos.folders.annotations.shapes import Shape, paste
+from mmcos.folders.annotations.voc import listed_splits
 from mmcos.folders.layouts import DataFolder, NoDataError
 from mmcos.folders.pairing import Pair, Pairing, pair_folders
+from mmcos.folders.provenance import BY_PEOPLE, PREDICTED, Provenance, provenance_of
+from mmcos.folders.record import recorded_results
 from mmcos.folders.walking import is_picture
 from mmcos.imaging.decoding import decode, read_header
 from mmcos.imaging.mask_rule import foreground
@@ -37,10 +40,9 @@ def read_masks(files: Sequence[Path], photos: Photos, mask_dir: Path | None, by_
         pairings, splits = [_pair_voc(folder, photos) for folder in voc_dirs], {}
     else:
         pairings, splits = _discover(photos.root)
-    splits |= _listed_splits(files, photos)
     pairs = list({pair.image: pair for pairing in pairings for pair in pairing.pairs}.values())
-    table = read_class_table(files)
     masks = [mask for pair in pairs for mask in pair.masks]
+    table, known = read_class_table(files), _provenance(masks)
     by_class = by_class or bool(table.by_value)
     read = partial(_shapes, table=table, by_class=by_class, voc=bool(voc_dirs))
     shapes = dict(zip(masks, all_or_faults(read, masks, 'Reading masks')))
@@ -52,17 +54,18 @@ def read_masks(files: Sequence[Path], photos: Photos, mask_dir: Path | None, by_
 
     def item(pair: Pair) -> Item:
         own = [shape for mask in pair.masks for shape in shapes[mask]] or [Shape(BACKGROUND)]
-        split = splits.get(pair.image) or photos.split(pair.image)
         origin = (*pair.masks, pair.image)[0]
-        return Item(pair.image, origin, own, split, read_header(origin), clean=pair.clean)
+        item = Item(pair.image, origin, own, photos.split(pair.image), read_header(origin))
+        return replace(item, clean=pair.clean, provenance=known.get(origin, BY_PEOPLE))
 
     found = Labelled('masks' if is_binary else 'class masks', all_or_faults(item, pairs, 'Reading sizes'))
     found.void = {'255'} if _has_void(list(shapes.values())) else set()
     used = {path for pair in pairs for path in (pair.image, *pair.masks)}
     found.unlabelled = [
-        Item(path, path, (), splits.get(path) or photos.split(path))
+        Item(path, path, (), photos.split(path))
         for path in sorted({path for pairing in pairings for path in pairing.orphans} - used)
     ]
+    found.place(splits | listed_splits(files, photos, 'Segmentation'))
     spare = {path for pairing in pairings for path in pairing.spare_masks} - used
     found.absent = [(path.stem, path) for path in sorted(spare)]
     return found
@@ -90,17 +93,11 @@ def _pair_voc(masks: Path, photos: Photos) -> Pairing:
     return pair_folders(images, masks, recursive=True)
 
 
-def _listed_splits(files: Sequence[Path], photos: Photos) -> dict[Path, str | None]:
-    """VOC lists each split's images by name, in `ImageSets/Segmentation`."""
-    names = {'test': 'test', 'val': 'val', 'validation': 'val', 'train': 'train'}
-    lists = [path for path in files if path.parts[-3:-1] == ('ImageSets', 'Segmentation')]
-    splits: dict[Path, str | None] = {}
-    for name, split in names.items():
-        for path in (path for path in lists if path.stem.lower() == name):
-            written = ('/'.join(['JPEGImages', *path_parts(line)]) for line in read_text(path).splitlines())
-            images = claimed_photos([(line, Item(path, path)) for line in written], photos)
-            splits |= dict.fromkeys(filter(None, images), split)
-    return splits
+def _provenance(masks: Sequence[Path]) -> dict[Path, Provenance]:
+    """From a dataset's record, or because a mask is still as `mmcos predict` wrote it."""
+    folders = {above for mask in masks for above in mask.absolute().parents}
+    results = set[Path]().union(*map(recorded_results, folders))
+    return {mask: PREDICTED for mask in masks if mask.absolute() in results} | provenance_of(masks)
 
 
 def _shapes(mask: Path, table: ClassTable, by_class: bool, voc: bool) -> list[Shape]:

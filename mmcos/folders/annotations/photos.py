@@ -11,9 +11,10 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from mmcos.errors import MmcosError, name_some
+from mmcos.folders.annotations.items import Notice
 from mmcos.folders.naming import IMAGE_FOLDER, split_of
 from mmcos.folders.walking import data_files
-from mmcos.imaging.decoding import IMAGE_SUFFIXES
+from mmcos.imaging.decoding import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
 
 # Label Studio puts this before the name of an upload.
 _UPLOAD_PREFIX = re.compile(r'^[0-9a-f]{8}(-|__)')
@@ -101,6 +102,11 @@ class Photos:
         steps: list[tuple[_Trait, str | None]] = [('stem', _key(path.stem))]
         steps += [*enumerate(map(_key, folders)), (len(folders), None)]
         return self._all.nearest(steps)[1] == len(steps)
+
+    def unreadable(self) -> Notice:
+        # A camera's raw file beside its JPEG is the same photo.
+        paths = [p for p in self.files if p.suffix.lower() in UNREADABLE_SUFFIXES and not self.is_beside(p)]
+        return Notice('Left out pictures of a type that cannot be read', paths)
 
     def below(self, folder: Path) -> list[Path]:
         pool, count = self._all.nearest(enumerate(map(_key, folder.parts)))

@@ -1,5 +1,6 @@
 """A folder's labels, in whichever format it has them."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -8,21 +9,24 @@ from mmcos.folders.annotations.assumptions import DrawSettings, assume
 from mmcos.folders.annotations.class_masks import TABLE_NAMES
 from mmcos.folders.annotations.coco import read_coco
 from mmcos.folders.annotations.cvat import read_cvat
-from mmcos.folders.annotations.formats import LABEL_SUFFIXES, VOC_MASKS, Export
+from mmcos.folders.annotations.formats import VOC_MASKS, Export
 from mmcos.folders.annotations.items import Labelled, Notice
 from mmcos.folders.annotations.label_studio import read_label_studio
 from mmcos.folders.annotations.labelme import read_labelme
 from mmcos.folders.annotations.masks import read_masks
 from mmcos.folders.annotations.photos import Photos
+from mmcos.folders.annotations.voc import read_voc_boxes
 from mmcos.folders.annotations.yolo import read_yolo
 from mmcos.folders.layouts import NoDataError
+from mmcos.folders.provenance import PROVENANCE
 from mmcos.folders.walking import data_files
-from mmcos.imaging.decoding import UNREADABLE_SUFFIXES
 
 BOXES_ONLY = (
-    'only boxes or keypoints, and training needs the outline of each object. Label the objects with '
-    'polygons or a brush or, if they do fill their boxes, add --fill-boxes'
+    'only boxes or keypoints, and training needs the outline of each object. Add --from-boxes to have a model '
+    'draw the outlines or, if the objects fill their boxes, --fill-boxes'
 )
+# The types in which tools save labels. Plain text is left out, as it is more often a note.
+_LABEL_TYPES = re.compile(r'\.((nd|geo)?json|jsonl|xml|[ct]sv|np[yz]|mat|roi)', re.I)
 _FORMATS = "Formats that are read: labelme, CVAT's XML, Label Studio's JSON, COCO, YOLO, Pascal VOC and masks"
 
 
@@ -38,7 +42,8 @@ def read_labels(
     drawing, place = drawing or DrawSettings(), labels or root
     photos, export = Photos(root, images or root), Export.at(place)
     found = _read_shapes(export, photos, scratch, drawing)
-    if found is None or (found.items and all(s.kind == 'box' for item in found.items for s in item.shapes)):
+    kinds = {shape.kind for item in found.items for shape in item.shapes} if found else set()
+    if found is None or (found.items and kinds <= {'box'} and not (kinds and drawing.from_boxes)):
         # Boxes are often published beside the masks.
         try:
             found = _read_masks(photos, labels, by_class, export)
@@ -50,15 +55,13 @@ def read_labels(
             f'no image was found for {name_some(found.missing())}; name the folder of photos with --images'
         )
     _require_one_label_each(found)
-    # A camera's raw file beside its JPEG is the same photo.
-    raw = [p for p in photos.files if p.suffix.lower() in UNREADABLE_SUFFIXES and not photos.is_beside(p)]
     read = {item.origin for item in found.items} | {origin for _, origin in found.absent}
     unread = [path for path in _label_files(export) if path not in read]
     found.notices += [
         Notice(
             'Left out labels whose image is missing', found.missing(), 'If it lies elsewhere, add --images'
         ),
-        Notice('Left out pictures of a type that cannot be read', raw),
+        photos.unreadable(),
         Notice(
             'Did not read files that may hold labels', unread, f'--masks names others to read. {_FORMATS}'
         ),
@@ -74,7 +77,11 @@ def _read_shapes(export: Export, photos: Photos, scratch: Path, drawing: DrawSet
         'COCO': lambda: read_coco(export, photos, drawing.frame == 'upright'),
         'YOLO': lambda: read_yolo(export, photos),
     }
-    if (name := export.format) is None or name not in readers:
+    name = export.format or ''
+    if drawing.from_boxes or (drawing.fill_boxes and name == 'VOC XML'):
+        readers['VOC XML'] = lambda: read_voc_boxes(export, photos)
+        name = next(filter(export.of, readers), '')
+    if name not in readers:
         return None
     found = readers[name]()
     assume(found, drawing)
@@ -102,7 +109,7 @@ def _no_outlines(place: Path, export: Export, found: Labelled | None, no_masks: 
     if export.format == 'CVAT video XML':
         return MmcosError(f'{place} holds tracks from CVAT; export them as "CVAT for images"')
     if export.format == 'VOC XML':
-        return MmcosError(f'the VOC XML annotations in {place} hold only boxes, and training needs outlines')
+        return MmcosError(f'the VOC XML annotations in {place} hold {BOXES_ONLY}')
     if found and found.labels():
         return MmcosError(f'the {found.format} annotations in {place} hold {BOXES_ONLY}')
     if found:
@@ -119,10 +126,11 @@ def _no_outlines(place: Path, export: Export, found: Labelled | None, no_masks: 
 
 
 def _label_files(export: Export) -> list[Path]:
+    known = (*TABLE_NAMES, PROVENANCE)
     return [
         path
         for path, kind in export.files.items()
-        if kind == 'YOLO' or (path.suffix.lower() in LABEL_SUFFIXES and path.name not in TABLE_NAMES)
+        if kind == 'YOLO' or (_LABEL_TYPES.fullmatch(path.suffix) and path.name not in known)
     ]
 
 

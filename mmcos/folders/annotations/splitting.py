@@ -47,7 +47,8 @@ def choose_splits(items: Sequence[Item], masks: Sequence[Path], settings: SplitS
     copies = join_groups(augmented, copy_groups(looks))
     # The user's groups overrule every guess.
     groups = join_groups(named, [look.identity for look in looks]) if settings.group else copies
-    chosen = _fill(splits, looks, groups, settings)
+    barred = {group for group, item in zip(groups, items) if item.provenance.is_unchecked}
+    chosen = _fill(splits, looks, groups, barred, settings)
     if crossing := _crossing(paths, copies, chosen):
         cause = '--group' if set(splits) == {'train'} else 'The existing split (--resplit makes a new one)'
         logger.warning(
@@ -59,11 +60,14 @@ def choose_splits(items: Sequence[Item], masks: Sequence[Path], settings: SplitS
     return chosen
 
 
-def _fill(splits: list[str], looks: list[Look], groups: list[int], settings: SplitSettings) -> list[str]:
-    """Take the splits that are missing out of the training images."""
-    splits, total = list(splits), splits.count('train')
+def _fill(
+    splits: list[str], looks: list[Look], groups: list[int], barred: set[int], settings: SplitSettings
+) -> list[str]:
+    """Take the splits that are missing out of the training images, but for the `barred` groups."""
+    splits, free = list(splits), [index for index, group in enumerate(groups) if group not in barred]
+    total = sum(splits[index] == 'train' for index in free)
     for split, share in (('test', settings.test), ('val', settings.val)):
-        pool = [index for index, one in enumerate(splits) if one == 'train']
+        pool = [index for index in free if splits[index] == 'train']
         if split in splits and share is not None:
             raise MmcosError(f'the source already has a {split} split; add --resplit to make a new one')
         if split in splits or share == 0 or not pool:
@@ -74,7 +78,7 @@ def _fill(splits: list[str], looks: list[Look], groups: list[int], settings: Spl
         if share is None and split == 'val':
             count, at_least = validation_size(len(pool), count) * ('test' in splits), VAL_AT_LEAST
         held = hold_out([looks[i] for i in pool], [groups[i] for i in pool], count, settings.seed, at_least)
-        if not any(held) and (share or split == 'test'):
+        if not any(held) and (share or split == 'test') and not barred:
             count = len({groups[index] for index in pool if not looks[index].is_empty})
             raise MmcosError(
                 f'there are too few unrelated images with an object ({count}) to split; '
@@ -86,6 +90,8 @@ def _fill(splits: list[str], looks: list[Look], groups: list[int], settings: Spl
             )
         for index in compress(pool, held):
             splits[index] = split
+    if barred and settings.test != 0 and set(splits) == {'train'}:
+        logger.warning('There is no test split, as people drew or checked too few of the masks.')
     return splits
 
 

@@ -1,20 +1,20 @@
 """YOLO: one text file for each image, with a class and a polygon, a box or keypoints on each line."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import yaml
 
-from mmcos.errors import MmcosError, first_line
+from mmcos.errors import MmcosError, first_line, name_some
 from mmcos.folders.annotations.claims import claimed_photos, settle
 from mmcos.folders.annotations.formats import Export, malformed, read_text
 from mmcos.folders.annotations.items import Item, Labelled, Notice, all_or_faults
 from mmcos.folders.annotations.photos import Photos, path_parts
 from mmcos.folders.annotations.shapes import Shape, as_points, rectangle
 
-# Fewer lines than this may have one length by chance.
-_MANY_ROWS = 10
+# Fewer lines may fit the pattern of keypoints by chance: wholly, or in part.
+_FEW_ROWS, _MANY_ROWS = 4, 10
 
 
 @dataclass
@@ -22,6 +22,7 @@ class _Settings:
     names: dict[str, str] = field(default_factory=dict)  # by number
     splits: dict[Path, str] = field(default_factory=dict)  # of the images that `data.yaml` places
     has_keypoints: bool = False
+    has_outlines: bool = False
 
 
 def read_yolo(export: Export, photos: Photos) -> Labelled:
@@ -43,13 +44,9 @@ def read_yolo(export: Export, photos: Photos) -> Labelled:
             (_photo_path(path, photos.root), Item(path, path, shapes, photos.split(path), in_shares=True))
         )
     found = settle('YOLO', claims, photos)
-    for items in (found.items, found.unlabelled):
-        items[:] = [replace(item, split=settings.splits.get(item.image, item.split)) for item in items]
-    if not has_keypoints and _lie_in_their_boxes(table):
-        cure = 'If they are keypoints, they make no masks: say so with kpt_shape in data.yaml'
-        found.notices.append(
-            Notice('Took for outlines lines that could be a box with keypoints', paths, cure)
-        )
+    found.place(settings.splits)
+    if not (has_keypoints or settings.has_outlines):
+        found.notices += _doubts(table, paths)
     return found
 
 
@@ -73,11 +70,20 @@ def _has_visibility(table: np.ndarray) -> bool:
     )
 
 
-def _lie_in_their_boxes(table: np.ndarray) -> bool:
-    if len(table) < _MANY_ROWS or table.shape[1] < 6 or table.shape[1] % 2:
-        return False
-    centres, sizes, points = np.split(table.reshape(len(table), -1, 2), [1, 2], axis=1)
-    return bool(((abs(points - centres) <= 0.55 * sizes) | (points <= 0)).all())
+def _doubts(table: np.ndarray, paths: list[Path]) -> list[Notice]:
+    """Keypoints of two numbers each read like a polygon whose first two points are a box's centre and size."""
+    if len(table) < _FEW_ROWS or table.shape[1] < 6 or table.shape[1] % 2:
+        return []
+    points = table.reshape(len(table), -1, 2)
+    inside = ((abs(points - points[:, :1]) <= 0.55 * points[:, 1:2]) | (points <= 0)).all(axis=2)
+    if not inside[:, 2:].all():
+        return []
+    what = 'lines that could be a box with keypoints'
+    cure = 'If they are keypoints, say so with kpt_shape in data.yaml; if outlines, with `task: segment`'
+    # An outline's second point lies beside the others. A size has no reason to.
+    if inside[:, 1].mean() < 0.5:
+        raise MmcosError(f'there are {what} in {name_some(paths)}. {cure}')
+    return [Notice(f'Took for outlines {what}', paths, cure)] * (len(table) >= _MANY_ROWS)
 
 
 def _shape(row: list[float], names: dict[str, str], has_keypoints: bool) -> Shape:
@@ -109,6 +115,7 @@ def _read_settings(export: Export, photos: Photos) -> _Settings:
             pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
             found.names = {str(index): name.strip() for index, name in pairs} or found.names
             found.has_keypoints |= 'kpt_shape' in settings
+            found.has_outlines |= settings.get('task') == 'segment'
             # People with no validation set give their training images for both, so those come last.
             for split in ('test', 'val', 'train'):
                 places = settings.get(split) or settings.get(split.title()) or []
