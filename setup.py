@@ -6,6 +6,7 @@ setup(
     package_dir={'mmcos.configs': 'configs'},
     package_data={
         '': ['py.typed', '*.html', '*.css', '*.j2'],
+        'mmcos.app': ['static/*'],
         'mmcos.checkpoints': ['weights/*'],
         'mmcos.configs': ['**/*.py', '**/*.yaml'],
     },

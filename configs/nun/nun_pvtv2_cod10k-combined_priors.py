@@ -1,4 +1,4 @@
-# The paper's own priors. Needs the extras daclip and iqa; see docs/priors.md for their cost and terms.
+# The paper's own priors. Needs the extras daclip and iqa; see docs/nun.md for their cost and terms.
 _base_ = './nun_pvtv2_cod10k-combined.py'
 model = dict(
     prompt=dict(_delete_=True, type='DACLIPPrompt'),

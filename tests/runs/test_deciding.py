@@ -75,6 +75,8 @@ def test_tuning_takes_the_models_network_at_a_lower_rate(gib, side, steps, gener
     cfg = choose_recipe(generated, dict(load_from='camouflage'), tile=True)
     assert 'base' in cfg.model.backbone.model_name and cfg.optim_wrapper.optimizer.lr == 2.5e-4
     assert (RunSpec.of(cfg.train_dataloader).size[0], cfg.train_cfg.max_iters) == (side, steps)
+    asked = choose_recipe(generated, dict(load_from='camouflage'), size=96)
+    assert RunSpec.of(asked.test_dataloader).size == (96, 96)
 
 
 def test_a_start_surveys_its_folder_once_and_reads_one_config(generated, tmp_path, monkeypatch):
