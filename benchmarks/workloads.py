@@ -21,7 +21,8 @@ import mmcos.register
 from mmcos.apis.predict import predict
 from mmcos.apis.run_config import load_config
 from mmcos.apis.train import train
-from mmcos.checkpoints.format import describe, write_checkpoint
+from mmcos.checkpoints.format import write_checkpoint
+from mmcos.checkpoints.record import describe
 from mmcos.engine.step import TrainingStep
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.imaging.writing import write_image

@@ -211,7 +211,7 @@ def check_fits(name, gib, bf16):
     one_pass = mock.patch('mmcos.nn.graphs.capture', lambda work: mock.Mock(return_value=work()))
     with pretend_gpu(gib, bf16) as card, mock.patch.object(Stepper, '_measure', lambda *_: []), one_pass:
         step, data = start_training(model, FastPath.choose(True, 'cuda')), batch(count, size)
-        step._prepare(data)
+        step.fitter.judge_room(step._forward, data)
         probe, resting = card.peak, card.used
 
         def first_part(part):

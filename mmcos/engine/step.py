@@ -62,8 +62,9 @@ class TrainingStep:
 
     def __call__(self, data: dict, optim_wrapper: object = None) -> dict[str, float]:
         batch, samples = self._tensors(data)
-        if not self._names:
-            self._prepare(batch)
+        begin_step(self.network, self.done / self.total)
+        if not self._names:  # the first step
+            self.fitter.judge_room(self._forward, batch)
         values = torch.stack(self.fitter.in_parts(partial(self._learn, batch, samples), len(batch[0]))).sum(0)
         self.done += 1
         self._queue_report(values, [str(sample.get('img_path')) for sample in data['data_samples']])
@@ -87,13 +88,10 @@ class TrainingStep:
         )
         return (images, *targets_of(images, samples)), samples
 
-    def _prepare(self, batch: _Batch) -> None:
-        begin_step(self.network, self.done / self.total)
-        self.fitter.judge_room(self._forward, batch)
-
     def _learn(self, batch: _Batch, samples: Samples, part: slice) -> Tensor:
         """Add the gradient of a part of the batch, by its share of the images. Returns that share of its losses."""
-        begin_step(self.network, self.done / self.total)
+        if part.start:  # or the parts would share their dropout
+            begin_step(self.network, self.done / self.total)
         share = (part.stop - part.start) / len(batch[0])
         # A tensor, which a graph reads anew. It is made on the device, as a copy there would wait for it.
         weight = torch.full((), share / self.accumulated, device=self.device)

@@ -10,7 +10,8 @@ from mmengine.optim import AmpOptimWrapper, OptimWrapper
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
-from mmcos.checkpoints.format import Checkpoint, Record, record_of
+from mmcos.checkpoints.format import Checkpoint, record_of
+from mmcos.checkpoints.record import Record
 from mmcos.datasets.sampler import SeededSampler
 from mmcos.engine.runner import bare_model, is_training
 from mmcos.engine.step import TrainingStep

@@ -15,10 +15,7 @@ from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
 from mmcos.log import logger
-from mmcos.nn.devices import (
-    DOCTOR,
-    choose_device,  # noqa: F401
-)
+from mmcos.nn.devices import DOCTOR
 from mmcos.nn.interface import FastPart, fast_parts, outermost
 
 # Compiling takes up to five minutes, which a run of this many steps wins back.

@@ -97,6 +97,18 @@ def test_dropout_is_drawn_anew_for_each_replay(tmp_path):
     assert (noise == noise[..., :1, :1]).all()
 
 
+def test_a_resumed_runs_first_step_draws_what_a_later_step_does(tmp_path):
+    step, next_draws = (
+        make_step(build(tmp_path, *MODELS_THAT_DECIDE['sampled consistency']), FastPath('cpu')),
+        [],
+    )
+    for _ in range(2):
+        torch.manual_seed(0)
+        step(stacked())
+        next_draws.append(torch.rand(()))
+    assert next_draws[0] == next_draws[1]
+
+
 def test_a_short_job_captures_nothing(tmp_path):
     step = make_step(build(tmp_path), REPLAYS, total=10)
     step(stacked())

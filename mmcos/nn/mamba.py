@@ -1,1 +1,0 @@
-from mmcos.nn.scan import mamba_scan  # noqa: F401

@@ -1,1 +1,0 @@
-from mmcos.nn.nun.derun import LearnedPrompt  # noqa: F401
