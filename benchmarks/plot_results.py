@@ -1,4 +1,4 @@
-"""Draw the README's picture from the tables in docs/results.md and docs/speed.md."""
+"""Draw the README's picture from the tables in docs/results.md and docs/deploy.md."""
 
 import re
 from pathlib import Path
@@ -26,7 +26,7 @@ def figures(page, start):
 figure = Figure((7, 3.4), layout='constrained')
 axes = figure.subplots()
 for label, scored, timed, column, offset in POINTS:
-    point = figures('speed.md', timed)[column], figures('results.md', scored)[0]
+    point = figures('deploy.md', timed)[column], figures('results.md', scored)[0]
     axes.plot(*point, 'o', color='#0072b2' if 'camouflage' in label else '#009e73', markersize=8)
     axes.annotate(label, point, offset, textcoords='offset points', ha='center', fontsize=9)
 published = figures('results.md', 'Published: DRRNet')[0]
