@@ -1,1 +1,1 @@
-"""`mmcos app`: a page on this computer for trying models on photos."""
+"""The pages of `mmcos app` and `mmcos review`, served to this computer alone."""

@@ -1,71 +1,148 @@
-"""Serving the page to this computer alone, from a folder that is removed afterwards."""
+"""The one server. It reads no path from a request: it has a page, and the calls which that page makes."""
 
+import base64
+import json
+import logging
 import os
 import signal
+import socket
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
 
 from mmcos.errors import MmcosError
 from mmcos.extras import require
-from mmcos.inference import Predictor
-from mmcos.log import logger
+from mmcos.imaging.resizing import shrink
+from mmcos.log import logger, printable
 
-HOST = '127.0.0.1'
+if TYPE_CHECKING:
+    from werkzeug import Request, Response
+
+HOST, FIRST_PORT = '127.0.0.1', 7860
 UPLOAD_MEGABYTES = 50
+_PREVIEW_SIDE = 1600
+_STATIC = Path(__file__).with_name('static')
+_TYPES = {'.html': 'text/html', '.css': 'text/css', '.js': 'text/javascript'}
+_HEADERS = {
+    # The browser itself then refuses any font, script or picture from another host.
+    'Content-Security-Policy': "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    'X-Content-Type-Options': 'nosniff',
+    'Cache-Control': 'no-store',
+}
+# By name. Each takes the fields of a JSON body, or a query's and a file's `data`, and returns JSON or bytes.
+Calls = Mapping[str, Callable[..., object]]
 
 
-def serve(models: Sequence[str], load: Callable[[str], Predictor], port: int | None = None) -> None:
-    """Runs until the process is told to stop. `load` is called when a model is first needed."""
-    with TemporaryDirectory(prefix='mmcos-app-') as name, suppress(KeyboardInterrupt):
-        for stop in ('SIGTERM', 'SIGHUP'):  # as Ctrl+C does, so that the folder is removed
-            if hasattr(signal, stop):
-                signal.signal(getattr(signal, stop), signal.default_int_handler)
-        folder = Path(name).resolve()
-        _set_environment(folder)
-        require('gradio', 'app')
-        address = _launch(models, load, port, folder)
-        logger.info(f'Open {address} in a browser. Press Ctrl+C to stop.')
-        while True:
-            time.sleep(1)
+class _News(logging.Handler):
+    """The last thing that mmcos said while a call lasts, such as that it is downloading, for a page that waits."""
+
+    text = ''
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.text = printable(record.getMessage())
 
 
-def _set_environment(folder: Path) -> None:
-    """Gradio's variables could share the page or open folders to it. Some are read on import."""
-    for variable in [variable for variable in os.environ if variable.startswith('GRADIO_')]:
-        del os.environ[variable]
-    os.environ.update(GRADIO_ANALYTICS_ENABLED='False', GRADIO_TEMP_DIR=str(folder))
-    # Gradio calls its own server as it starts, which must not go through a proxy.
-    direct = os.environ.get('no_proxy') or os.environ.get('NO_PROXY')
-    os.environ['no_proxy'] = direct if direct == '*' else ','.join(filter(None, [direct, HOST]))
+_news = _News()
 
 
-def _launch(models: Sequence[str], load: Callable[[str], Predictor], port: int | None, folder: Path) -> str:
-    from starlette.middleware import Middleware
-
-    from mmcos.app.guard import Guard
-    from mmcos.app.page import CSS, THEME, build_page
-
-    page = build_page(models, load, folder, UPLOAD_MEGABYTES)
+@contextmanager
+def announced(text: str) -> Iterator[None]:
+    """Tell waiting pages what takes long, and whatever is logged meanwhile."""
+    _news.text = text
+    logger.addHandler(_news)
     try:
-        _, address, _ = page.launch(
-            server_name=HOST,
-            server_port=port,
-            share=False,
-            max_file_size=f'{UPLOAD_MEGABYTES}mb',
-            app_kwargs={'middleware': [Middleware(Guard, folder=folder)]},
-            ssr_mode=False,
-            run_history=False,
-            footer_links=[],
-            theme=THEME,
-            css=CSS,
-            quiet=True,
-            prevent_thread_lock=True,
-        )
-    except OSError as error:
-        raise MmcosError(
-            f'Cannot listen on port {port or 7860}, which may be in use. Choose another with --port.'
-        ) from error
-    return address
+        yield
+    finally:
+        logger.removeHandler(_news)
+        _news.text = ''
+
+
+def preview(pixels: np.ndarray) -> str:
+    """Grey, RGB or RGBA as a data address, no larger than a screen needs."""
+    small = shrink(pixels, _PREVIEW_SIDE)
+    kind = 'jpeg' if small.shape[2:] == (3,) else 'png'
+    if small.ndim == 3:
+        small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR if kind == 'jpeg' else cv2.COLOR_RGBA2BGRA)
+    full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]  # for thin lines
+    data = cv2.imencode(f'.{kind}', small, full_colour if kind == 'jpeg' else [])[1]
+    return f'data:image/{kind};base64,{base64.b64encode(data.tobytes()).decode()}'
+
+
+def _idle() -> None:
+    while True:
+        time.sleep(1)
+
+
+def serve(page: str, calls: Calls, port: int | None = None, work: Callable[[], None] = _idle) -> None:
+    """Answer on other threads while `work` runs, until the process is told to stop."""
+    require('werkzeug', 'app')
+    from werkzeug import Request
+    from werkzeug.serving import make_server
+
+    files = {f'/{name}': _STATIC / name for name in ('page.css', 'page.js', f'{page}.js')}
+    files['/'] = _STATIC / f'{page}.html'
+    calls = {**calls, 'news': lambda: _news.text}
+    application = Request.application(lambda request: _answer(request, files, calls))
+    logging.getLogger('werkzeug').setLevel(logging.ERROR)  # it would list each request
+    with _listen(port) as listener:
+        port = listener.getsockname()[1]
+        server = make_server(HOST, port, application, threaded=True, fd=listener.fileno())
+    for stop in ('SIGTERM', 'SIGHUP'):  # as Ctrl+C does
+        if hasattr(signal, stop):
+            signal.signal(getattr(signal, stop), signal.default_int_handler)
+    Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        with suppress(KeyboardInterrupt):
+            logger.info(f'Open http://{HOST}:{port}/ in a browser. Press Ctrl+C to stop.')
+            work()
+    finally:
+        server.shutdown()
+
+
+def _listen(port: int | None) -> socket.socket:
+    for number in [port] if port else range(FIRST_PORT, FIRST_PORT + 100):
+        with suppress(OSError):
+            return socket.create_server((HOST, number))
+    raise MmcosError(
+        f'Cannot listen on port {port or FIRST_PORT}, which may be in use. Choose another with --port.'
+    )
+
+
+def _answer(request: 'Request', files: Mapping[str, Path], calls: Calls) -> 'Response':
+    from werkzeug import Response
+
+    def reply(body: bytes | str, kind: str, status: int = 200) -> Response:
+        return Response(body, status, _HEADERS, kind)
+
+    if _is_local(request) and request.method == 'GET' and (file := files.get(request.path)):
+        return reply(file.read_bytes(), _TYPES[file.suffix])
+    if not (_is_our_call(request) and (call := calls.get(request.path[1:]))):
+        return reply('This is not part of the page. Reload it.', 'text/plain', 403)
+    request.max_content_length = UPLOAD_MEGABYTES * 2**20
+    fields = request.get_json() if request.is_json else dict(request.args, data=request.get_data())
+    try:
+        result = call(**fields)
+    except (MmcosError, OSError) as error:
+        if os.environ.get('MMCOS_DEBUG'):
+            raise
+        return reply(printable(str(error)), 'text/plain', 400)
+    if isinstance(result, bytes):
+        return reply(result, 'application/octet-stream')
+    return reply(json.dumps(result), 'application/json')
+
+
+def _is_local(request: 'Request') -> bool:
+    """Another site can point its own name at 127.0.0.1."""
+    return request.headers.get('Host', '').partition(':')[0] in (HOST, 'localhost')
+
+
+def _is_our_call(request: 'Request') -> bool:
+    """Another site that is open in the same browser can reach 127.0.0.1 too, but a POST names its origin."""
+    origin = f'http://{request.headers.get("Host")}'
+    return _is_local(request) and request.method == 'POST' and request.headers.get('Origin') == origin

@@ -1,11 +1,15 @@
-"""One browser tab's photo, its prediction and its files."""
+"""One browser tab's photo and its prediction. They are kept in memory alone."""
 
-import os
-import shutil
+import io
+import json
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from secrets import token_hex
 from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import TypeVar
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -13,7 +17,6 @@ from mmcos.errors import MmcosError
 from mmcos.folders.results import picture_name
 from mmcos.imaging.degradations import degrade, rng_for
 from mmcos.imaging.reading import read_alpha, read_image
-from mmcos.imaging.resizing import shrink
 from mmcos.imaging.writing import write_image
 from mmcos.inference import Predictor
 from mmcos.inference.files import picture
@@ -21,86 +24,64 @@ from mmcos.inference.findings import of_photo
 from mmcos.inference.prediction import Prediction
 from mmcos.inference.tables import tabulate
 
-_PREVIEW_SIDE = 1600
-Degradations = tuple[tuple[str, str], ...]  # presets with their levels, in order
+Degradations = Mapping[str, str]  # presets with their levels, in order
+Pixels = TypeVar('Pixels')
 
 
 class Visit:
-    """Its files lie under a name that nobody else can guess."""
-
-    def __init__(self, upload: Path, root: Path) -> None:
-        try:
-            self._original, self._alpha = read_image(upload), read_alpha(upload)
-            self._folder = root / token_hex(16)
-            self._folder.mkdir()
-            self._file = upload.replace(self._folder / f'upload{upload.suffix}')
-        except MmcosError as error:
-            raise MmcosError(str(error).replace(f'{upload.parent}{os.sep}', '')) from error
-        finally:
-            upload.unlink(missing_ok=True)
-        self.name = upload.name
-        self._drawn: list[Path] = []
-        self.ran: tuple[Predictor, Degradations] | None = None
+    def __init__(self, name: str, data: bytes) -> None:
+        self.name, self._data = re.sub(r'[\x00-\x1f/\\:*?"<>|]', '_', name), data
+        self._ran: tuple[Predictor, Degradations] | None = None
+        self.in_use = Lock()  # a call that was cut off may still be running
+        self.photo = self._read(read_image)
+        self._alpha = self._read(read_alpha)
 
     def predict(
         self,
         predictor: Predictor,
+        turn: Lock,
         degradations: Degradations,
         threshold: float,
         min_area: int,
         outline: float | None,
     ) -> Prediction:
-        """The network runs only for another model or degradation."""
-        if self.ran != (predictor, degradations):
-            bits = predictor.bits_for([self._file])
-            photo = read_image(self._file, bits=bits) if bits else self._original
-            for preset, level in degradations:
+        """The network runs only for another model or degradation, and only with the `turn`."""
+        if self._ran != (predictor, degradations):
+            photo = self._read(lambda file: read_image(file, bits=predictor.bits_for([file])))
+            for preset, level in degradations.items():
                 photo = degrade(photo, preset, level, rng_for(preset, 0))
-            self._prediction = predictor.infer([predictor.prepare(photo)], restore=True)[0]
-            self._photo, self.ran = photo, (predictor, degradations)
-        self._prediction = replace(self._prediction, threshold=threshold, min_area=min_area, outline=outline)
+            with turn:
+                self._passed = predictor.infer([predictor.prepare(photo)], restore=True)[0]
+            self.photo, self._ran = photo, (predictor, degradations)
+        self._prediction = replace(self._passed, threshold=threshold, min_area=min_area, outline=outline)
         return self._prediction
 
-    def previews(self) -> dict[str, str]:
-        """A file for each kind of picture, no larger than a screen needs."""
-        folder = self._new_folder()
-        files = {}
-        for kind, pixels in self._pictures().items():
-            files[kind] = str(folder / f'{kind}.png')
-            write_image(files[kind], shrink(pixels, _PREVIEW_SIDE))
-        return files
+    def picture(self, kind: str) -> np.ndarray:
+        return picture(
+            None if kind == 'map' else kind, self._prediction, lambda: self.photo, lambda: self._alpha
+        )
 
-    def archive(self) -> str:
+    def archive(self, settings: Mapping[str, object]) -> bytes:
         """The last prediction at full size, in the files that `mmcos predict` writes."""
-        stem = Path(self.name).stem
-        pictures = {**self._pictures(), 'mask': self._picture('mask')}
-        photo = pictures.pop('photo')
-        if self.ran and self.ran[1]:
-            pictures['degraded'] = photo
-        with TemporaryDirectory(dir=self._folder) as name:
-            for kind, pixels in pictures.items():
-                write_image(Path(name, picture_name(stem, None if kind == 'map' else kind)), pixels)
-            tabulate([(self.name, self.name, of_photo(self._prediction))], Path(name))
-            return shutil.make_archive(str(self._new_folder() / f'{stem}_results'), 'zip', name)
+        kinds = ['map', 'mask', 'overlay', 'cutout'] + ['restored'] * (self._prediction.restored is not None)
+        stem, packed = Path(self.name).stem, io.BytesIO()
+        with TemporaryDirectory(prefix='mmcos-app-') as folder, ZipFile(packed, 'w') as archive:
+            for kind in kinds:
+                write_image(
+                    Path(folder, picture_name(stem, None if kind == 'map' else kind)), self.picture(kind)
+                )
+            if self._ran and self._ran[1]:
+                write_image(Path(folder, picture_name(stem, 'degraded')), self.photo)
+            tabulate([(self.name, self.name, of_photo(self._prediction))], Path(folder))
+            Path(folder, 'settings.json').write_text(json.dumps(settings, indent=2), encoding='utf-8')
+            for file in sorted(Path(folder).iterdir()):
+                archive.write(file, file.name)
+        return packed.getvalue()
 
-    def close(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-
-    def _picture(self, kind: str | None) -> np.ndarray:
-        return picture(kind, self._prediction, lambda: self._photo, lambda: self._alpha)
-
-    def _pictures(self) -> dict[str, np.ndarray]:
-        kinds = ['overlay', 'cutout'] + ['restored'] * (self._prediction.restored is not None)
-        return {
-            'photo': self._photo,
-            'map': self._picture(None),
-            **{kind: self._picture(kind) for kind in kinds},
-        }
-
-    def _new_folder(self) -> Path:
-        """A new address, as browsers cache. The last few stay, because one may still be loading."""
-        self._drawn.append(self._folder / token_hex(4))
-        self._drawn[-1].mkdir()
-        if len(self._drawn) > 3:
-            shutil.rmtree(self._drawn.pop(0), ignore_errors=True)
-        return self._drawn[-1]
+    def _read(self, reader: Callable[[Path], Pixels]) -> Pixels:
+        with TemporaryDirectory(prefix='mmcos-app-') as folder:
+            (file := Path(folder, f'upload{Path(self.name).suffix}')).write_bytes(self._data)
+            try:
+                return reader(file)
+            except MmcosError as error:
+                raise MmcosError(str(error).replace(str(file), self.name)) from error

@@ -12,6 +12,7 @@ from mmcos.errors import MmcosError, first_line
 COMMANDS = {
     'predict': 'Segment images, folders and videos.',
     'app': 'Try models on your photos, on a page in the browser.',
+    'review': "Check and correct a model's finds in the browser, and keep them as a dataset.",
     'models': 'List the built-in models, with their scores and terms.',
     'train': 'Train a model on a folder of data, or from a config.',
     'test': 'Score a model on test images.',
