@@ -1,6 +1,5 @@
 """Training."""
 
-import json
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -11,7 +10,7 @@ from mmengine.config import Config, ConfigDict
 
 from mmcos.apis.run_config import was_asked
 from mmcos.apis.test import Scores, test
-from mmcos.engine.run_folder import METRICS, MODEL, locked
+from mmcos.engine.run_folder import MODEL, locked
 from mmcos.errors import MmcosError, config_errors
 from mmcos.imaging.reading import find_bits
 from mmcos.log import is_first_process, logger
@@ -63,15 +62,8 @@ def train_seeds(cfg: Config, seeds: Sequence[int], run_data: RunData) -> Scores:
         run.merge_from_dict({'randomness.seed': seed, 'work_dir': str(Path(cfg.work_dir, f'seed_{seed}'))})
         run.load_from = cfg.get('load_from') or ''  # unlike None, this holds a resumed run to no start
         logger.info(f'Seed {seed}, in {run.work_dir}.')
-        model, scores, maps = (
-            train(run, True, run_data),
-            Path(run.work_dir, METRICS),
-            Path(run.work_dir, 'maps'),
-        )
-        if scores.exists() and scores.stat().st_mtime_ns > model.stat().st_mtime_ns and maps.is_dir():
-            runs[seed] = json.loads(scores.read_bytes())
-        else:
-            runs[seed] = test(run, model, maps, run_data=run_data)
+        model = train(run, True, run_data)
+        runs[seed] = test(run, model, Path(run.work_dir, 'maps'), run_data=run_data)
     rows: Scores = {}
     for dataset, first in runs[seeds[0]].items():
         rows.update({f'{dataset}, seed {seed}': runs[seed][dataset] for seed in seeds})

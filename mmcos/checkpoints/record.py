@@ -32,6 +32,7 @@ class Record(TypedDict, total=False):
     validated_on: list[str]
     data: str  # a digest of this run's training images and masks
     start: str  # a digest of the weights that the run started from, or '' for none
+    start_images: dict[str, list[str]]  # the `trained_on` and `validated_on` of those weights alone
     began_in: int  # the format, if the run began in an earlier one, whose rules it keeps when it resumes
     backbone: dict[str, str]  # in a built-in model: the name and SHA-256 of the frozen weights that it lacks
 
@@ -114,9 +115,13 @@ def trained_images(record: Record) -> list[str]:
         return []
 
 
+def images_of_model(record: Record) -> dict[str, list[str]]:
+    return dict(trained_on=trained_images(record), validated_on=record.get('validated_on', []))
+
+
 def seen_images(record: Record) -> list[str]:
     """Those that trained the model, and those that chose it."""
-    return [*trained_images(record), *record.get('validated_on', ())]
+    return [image for images in images_of_model(record).values() for image in images]
 
 
 def _spec_in(config: object) -> dict:

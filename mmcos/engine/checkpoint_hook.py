@@ -11,7 +11,7 @@ from mmseg.registry import HOOKS
 
 from mmcos.checkpoints.fit import check_fit, non_finite
 from mmcos.checkpoints.format import Checkpoint, Meta, read_checkpoint, record_of, write_checkpoint
-from mmcos.checkpoints.record import Record, describe, trained_images
+from mmcos.checkpoints.record import Record, describe, images_of_model
 from mmcos.engine import run_folder
 from mmcos.engine.resuming import digest_of, images_of, prepare_resume
 from mmcos.engine.runner import CosRunner, bare_model, is_training
@@ -53,6 +53,7 @@ class SafeCheckpointHook(Hook):
         errors = tuple(key for key, measure in MEASURES.items() if measure.sign < 0)
         self.sign = -1 if rule == 'less' or (rule is None and str(save_best).endswith(errors)) else 1
         self.best: float | None = None
+        self.saved_at: int | None = None  # the step of `model.pth`
         self.inherited = Record(start='')  # from the checkpoint that the run starts from
         self.decision = StoredDecision()
 
@@ -67,11 +68,12 @@ class SafeCheckpointHook(Hook):
             check_fit(bare_model(runner), weights, source, warm_start=is_training(runner) and not resuming)
         if is_training(runner):
             record = record_of(checkpoint)
-            own = {key: value for key, value in record.items() if key in ('start', 'began_in')}
-            self.inherited = cast(Record, own) if resuming else Record(start=identity_of(runner._load_from))
-            self.inherited |= Record(
-                trained_on=trained_images(record), validated_on=record.get('validated_on', [])
-            )
+            images = images_of_model(record)
+            own = {
+                key: value for key, value in record.items() if key in ('start', 'start_images', 'began_in')
+            }
+            start = own if resuming else dict(start=identity_of(runner._load_from), start_images=images)
+            self.inherited = cast(Record, {**start, **images})
 
     def before_train(self, runner: Runner) -> None:
         if runner.val_loop is not None and not len(runner.val_dataloader.dataset):
@@ -101,6 +103,7 @@ class SafeCheckpointHook(Hook):
             if (self.folder / run_folder.MODEL).exists():
                 saved = read_checkpoint(self.folder / run_folder.MODEL)
                 self.best = self.score(saved['meta'].get('validation', {}))
+                self.saved_at = saved['meta'].get('iter')
                 self.decision = record_of(saved).get('decision', self.decision)
         if runner.iter > 0 and runner.val_loop is not None:
             # The run may have stopped between this checkpoint and its validation.
@@ -144,6 +147,8 @@ class SafeCheckpointHook(Hook):
         return metrics.get(f'{self.save_best}_all', metrics.get(str(self.save_best)))
 
     def _save_model(self, runner: Runner, scores: dict[str, float]) -> None:
+        if self.saved_at == runner.iter:  # a finished run that is resumed keeps its file, and so its results
+            return
         checkpoint = self._assemble(runner, runner.epoch, runner.iter)
         threshold = getattr(bare_model(runner).decode_head, 'threshold', None) or 0.5
         self.decision = validated_decision(runner.val_evaluator if scores else None, threshold)

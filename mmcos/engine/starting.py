@@ -1,5 +1,6 @@
 """Where a run starts: anew, from another model's weights, or where it stopped."""
 
+from functools import partial
 from pathlib import Path
 
 from mmengine.config import Config
@@ -8,7 +9,7 @@ from mmcos.checkpoints.builtin import find_model
 from mmcos.checkpoints.differences import differences
 from mmcos.checkpoints.format import read_checkpoint, record_of
 from mmcos.checkpoints.pretrained import skip_pretrained
-from mmcos.checkpoints.record import FORMAT, Record, kept_for_life, shareable, stored_setting
+from mmcos.checkpoints.record import Record, images_of_model, kept_for_life, shareable, stored_setting
 from mmcos.checkpoints.stored import take_recipe_settings, vetted
 from mmcos.engine.run_folder import resumable_checkpoints
 from mmcos.errors import MmcosError
@@ -47,15 +48,20 @@ def choose_start(cfg: Config, resume: bool) -> Divider:
     record = Record() if '://' in cfg.load_from else record_of(read_checkpoint(cfg.load_from, whole=False))
     cfg.merge_from_dict(kept_for_life(record, '' if cfg.get('resume') else 'model.backbone.'))
     if not cfg.get('resume'):
-        return divide
+        return partial(divide, **images_of_model(record))
     if start is not None and not is_own:
         _refuse_other_start(start, record, folder)
-    return divide if record.get('began_in', FORMAT) == FORMAT else _as_it_began(cfg, record)
+    if 'began_in' in record:
+        return _as_it_began(cfg, record)
+    return partial(divide, **record.get('start_images', {}))
 
 
 def _refuse_other_start(start: str, record: Record, folder: Path) -> None:
-    # Earlier formats have only the file's name, or nothing.
-    if 'start' in record and record['start'] not in (shareable(start), identity_of(start)):
+    try:
+        names = shareable(start), identity_of(start)  # earlier formats have only the file's name, or nothing
+    except MmcosError:
+        return  # the file is gone, and the run no longer needs it
+    if record.get('start', names[0]) not in names:
         wanted = f'from {start}' if start else 'without --load-from'
         raise MmcosError(
             f'The run in {folder} did not start {wanted}, so it cannot go on as that run. Name a new --work-dir.'
@@ -73,9 +79,9 @@ def _as_it_began(cfg: Config, record: Record) -> Divider:
             dataset.pipeline = vetted(Config(dict(pipeline=pipeline)), cfg.load_from).pipeline
             logger.info('The run goes on with the training pipeline that it began with.')
     if record['began_in'] == 1:
-        return lambda data, val_fraction=VAL_FRACTION, val_seed=0, **_: divide_by_position(
-            data, val_fraction, val_seed
-        )
+        stored = stored_setting(record, 'train_dataloader', 'dataset')
+        shares = stored.get('val_fraction', VAL_FRACTION), stored.get('val_seed', 0)
+        return lambda data, **_: divide_by_position(data, *shares)
     return lambda data, **_: divide_by_hashes(
         data, record.get('trained_on', ()), record.get('validated_on', ())
     )

@@ -12,6 +12,7 @@ import numpy as np
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.copies import copy_groups, hashes, known_copies
 from mmcos.folders.layouts import DataFolder
+from mmcos.folders.leaks import seen_among
 from mmcos.folders.looks import Look, look_at
 from mmcos.folders.pairing import Pair, Sets, all_pairs
 
@@ -29,7 +30,12 @@ class Division(NamedTuple):
 
 
 def divide(
-    data: DataFolder, val_fraction: float = VAL_FRACTION, val_seed: int = 0, val_at_least: int = VAL_AT_LEAST
+    data: DataFolder,
+    val_fraction: float = VAL_FRACTION,
+    val_seed: int = 0,
+    val_at_least: int = VAL_AT_LEAST,
+    trained_on: Sequence[str] = (),
+    validated_on: Sequence[str] = (),
 ) -> Division:
     """Every pair outside the test sets either trains or validates.
 
@@ -38,6 +44,8 @@ def divide(
     Args:
         val_fraction: the slice's share. 0 turns validation off.
         val_at_least: fewer images do not validate, and nor do images that show no object at all.
+        trained_on: the fingerprints of the images that a model to be tuned has learned. They never validate.
+        validated_on: those that chose it, which are the slice again if enough of them are here.
     """
     if not 0 <= val_fraction < 1:
         raise MmcosError(f'val_fraction is {val_fraction}; use a share from 0 to below 1, such as 0.05.')
@@ -48,22 +56,31 @@ def divide(
     pairs = all_pairs(sets)
     notices: tuple[str, ...] = ()
     look = partial(look_at, scribble=data.has_scribbles('train'))
+    learned = set(seen_among(pairs, trained_on)) if val_fraction else set()
+
+    def can_validate(held: Sequence[Pair]) -> bool:
+        return len(held) >= val_at_least and not all(one.is_empty for one in look(held))
+
     if own and val_fraction:
         seen = known_copies(look(all_pairs(train)), look(own))
-        unseen = [pair for pair, is_copy in zip(own, seen) if not is_copy]
-        if len(unseen) >= val_at_least and not all(one.is_empty for one in look(unseen)):
-            if copies := [pair.image for pair, is_copy in zip(own, seen) if is_copy]:
-                notices = (f'Copies of training images train, and do not validate: {name_some(copies)}.',)
-            return _parted(sets, unseen, notices)
+        copies = {pair: pair.image for pair, is_copy in zip(own, seen) if is_copy or pair in learned}
+        if can_validate(unseen := [pair for pair in own if pair not in copies]):
+            named = (
+                f'Training images and their copies train, and do not validate: {name_some(copies.values())}.'
+            )
+            return _parted(sets, unseen, (named,) if copies else ())
     if own:
         why = f'validating takes {val_at_least} new images, some with an object'
         why = why if val_fraction else 'validation is off'
         notices = (f'The {len(own):,} pairs of the val folder join the training set, as {why}.',)
-    if not (count := validation_size(len(pairs), val_fraction * len(pairs), val_at_least)):
+    new = [pair for pair in pairs if pair not in learned]
+    if val_fraction and can_validate(again := seen_among(new, validated_on)) and len(again) < len(pairs) / 2:
+        return _parted(sets, again, notices)
+    if not (count := validation_size(len(new), val_fraction * len(new), val_at_least)):
         return _parted(sets, (), notices)
-    looks = look(pairs)
+    looks = look(new)
     held = hold_out(looks, copy_groups(looks), count, val_seed, val_at_least)
-    return _parted(sets, (pair for pair, is_held in zip(pairs, held) if is_held), notices)
+    return _parted(sets, (pair for pair, is_held in zip(new, held) if is_held), notices)
 
 
 def divide_by_position(data: DataFolder, val_fraction: float, val_seed: int) -> Division:

@@ -1,6 +1,6 @@
 """Deciding a run once: its spec, its recipe and its pairs, and writing them into a config. None of it needs torch."""
 
-from mmcos.runs.configuring import change_steps, configure, drop_steps
+from mmcos.runs.configuring import configure
 from mmcos.runs.data import Divider, RunData, describe_data, pairs_in, sets_of
 from mmcos.runs.parts import find_modules_in, import_modules, import_own_parts, is_a, parts_of, typed_parts
 from mmcos.runs.recipes import decide_run
@@ -11,11 +11,9 @@ __all__ = [
     'Divider',
     'RunData',
     'RunSpec',
-    'change_steps',
     'configure',
     'decide_run',
     'describe_data',
-    'drop_steps',
     'find_modules_in',
     'import_modules',
     'import_own_parts',

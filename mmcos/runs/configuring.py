@@ -33,17 +33,17 @@ def configure(config: 'Config | ConfigDict', spec: RunSpec) -> None:
         _write('degradation', parts_of(config, 'Degrade'), 'preset', preset, always=True)
     if spec.degrades and config.get('train_dataloader'):
         _train_on_degraded(config)
-    _write('level', parts_of(config, 'Degrade'), 'level', spec.level and _plain(spec.level))
+    if spec.level is not None:
+        _write('level', parts_of(config, 'Degrade'), 'level', _plain(spec.level))
+        # It prevails over the recipe's levels, also if the degradation is set later.
+        (config.get('when_degraded') or {}).get('degrade', {}).pop('level', None)
 
 
-def change_steps(config: 'Config | ConfigDict', kind: Kind, **settings: object) -> None:
-    """Change the training pipeline's steps of one kind, wherever they stand in it."""
-    for step in parts_of([config.get('train_dataloader'), config.get('train_pipeline')], kind):
-        step.update(settings)
+def training_steps(config: 'Config | ConfigDict', kind: Kind) -> list['ConfigDict']:
+    return parts_of([config.get('train_dataloader'), config.get('train_pipeline')], kind)
 
 
 def drop_steps(config: 'Config | ConfigDict', *kinds: Kind) -> None:
-    """Take the steps of these kinds out of the training pipeline."""
     pipelines = [part.get('pipeline') for part in typed_parts(config.get('train_dataloader'))]
     for pipeline in filter(None, [*pipelines, config.get('train_pipeline')]):
         pipeline[:] = [step for step in pipeline if not is_a(step, *kinds)]
@@ -72,7 +72,8 @@ def _tile(config: 'Config | ConfigDict', tile: bool) -> None:
     for dataset in parts_of(config.get('train_dataloader'), DATASET):
         dataset.setdefault('redraw_empty', 0.5)
     drop_steps(config, *_WHOLE_PHOTO_STEPS)
-    change_steps(config, 'TileInput', type='RandomTile')
+    for step in training_steps(config, 'TileInput'):
+        step['type'] = 'RandomTile'
     for step in parts_of(config, 'LoadImage'):
         step.pop('at_least', None)
 
@@ -84,4 +85,5 @@ def _train_on_degraded(config: 'Config | ConfigDict') -> None:
     if model.get('rebuild'):  # NUN's task on clean images
         model['rebuild'] = False
     model.update(recipe.get('model') or {})
-    change_steps(config, 'Degrade', **recipe.get('degrade') or {})
+    for step in training_steps(config, 'Degrade'):
+        step.update(recipe.get('degrade') or {})

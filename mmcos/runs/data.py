@@ -69,7 +69,7 @@ class RunData:
         divisions: dict[DataFolder, Division] = {}
         for dataset, side in [*((one, 0) for one in sources), *((one, 1) for one in slices)]:
             if (folder := self._folder_of(dataset)) not in divisions:
-                unused = {} if folder in validated or divider is not divide else dict(val_fraction=0)
+                unused = {} if folder in validated else dict(val_fraction=0)
                 divisions[folder] = divider(folder, **_dividing(dataset) | unused)
             dataset['sets'] = divisions[folder][side]
         for dataset in parts_of([training, validation], DATASET):

@@ -143,10 +143,11 @@ def test_seeds_are_trained_and_tested_and_go_on_where_they_stopped(generated, tm
     shutil.rmtree(folder / 'seed_1/maps')
     for name in ('iter_6.pth', 'metrics.json'):
         (folder / 'seed_1' / name).unlink()
+    finished = (folder / 'seed_0/model.pth').read_bytes()
     capsys.readouterr()
     assert main([*command, '0', '1', '2']) == 0
     output = capsys.readouterr().out
-    assert output.count('Testing ') == 2 and 'deviation' in output
+    assert finished == (folder / 'seed_0/model.pth').read_bytes() and 'deviation' in output
     assert (
         before == (folder / 'seed_1/metrics.json').read_text() != (folder / 'seed_0/metrics.json').read_text()
     )

@@ -16,12 +16,13 @@ from mmcos.apis.train import train
 from mmcos.cli import main
 from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.datasets.geometry import ResizeInput
+from mmcos.errors import MmcosError
 from mmcos.folders import DataFolder
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.synthetic import write_camouflage_set
 from mmcos.runs import RunData, RunSpec, pairs_in, parts_of
 from mmcos.runs.recipes import RECIPES
-from mmcos.settings import set_data
+from mmcos.settings import change_steps, set_data
 from tests import tiny
 
 
@@ -142,3 +143,29 @@ def test_a_model_keeps_the_depth_of_its_photos(generated, tmp_path):
     assert predictor.prepare(dark).pixels.mean() == pytest.approx(50, abs=1)
     set_data(cfg, bits=14, degradation=None)
     assert DATASETS.build(cfg.test_dataloader.dataset)[0]['inputs'].max() == 64
+
+
+def test_a_step_that_is_not_there_cannot_be_changed():
+    with pytest.raises(MmcosError, match='no step RandomWrap'):
+        change_steps(load_config('drrnet_dinov2-s_cod'), 'RandomWrap', degrees=180)
+
+
+@pytest.mark.parametrize('keeps_validation', [True, False])
+def test_tuning_never_validates_on_what_its_start_learned(keeps_validation, trained, generated, tmp_path):
+    start, root = torch.load(trained('plain')[1]), tmp_path / 'data'
+    before = start['meta']['mmcos']
+    before['validated_on'] *= keeps_validation
+    torch.save(start, tmp_path / 'start.pth')
+    write_camouflage_set(root, train=6, test=1, size=80, seed=7)
+    for path in generated.glob('train/*/*'):
+        shutil.copy(path, root / 'train' / path.parent.name / f'old-{path.name}')
+    options = {'load_from': str(tmp_path / 'start.pth'), 'train_cfg.max_iters': 4}
+    options['train_dataloader.dataset.val_fraction'] = 0.4
+    tuned = train(tiny.config(tmp_path, 'plain', root, options))
+    validated = set(torch.load(tuned)['meta']['mmcos']['validated_on'])
+    assert validated and validated.isdisjoint(before['trained_on'])
+    assert (validated == set(before['validated_on'])) == keeps_validation
+    for path in (tmp_path / 'start.pth', last := tuned.with_name('iter_4.pth')):
+        path.rename(path.with_suffix('.away'))
+    train(tiny.config(tmp_path, 'plain', root, options), resume=True)
+    assert tiny.same_weights(last, last.with_suffix('.away'))
