@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmcos.errors import MmcosError, first_line
-from mmcos.folders.record import recorded_results
-from mmcos.folders.walking import data_files
+from mmcos.folders.walking import data_files, walk
 
 VOC_MASKS = 'SegmentationClass'
 # Each format's file type, and what its files hold. Where a folder has several formats, the first is read.
@@ -32,8 +31,8 @@ class Export:
 
     @classmethod
     def at(cls, place: Path) -> 'Export':
-        # What `predict` wrote holds labels only where its folder is the one that was named.
-        files = [place] if place.is_file() else [*sorted(recorded_results(place)), *data_files(place)]
+        # Our own `objects.json` holds labels only where its folder is the one that was named.
+        files = [place] if place.is_file() else [*next(walk(place))[2], *data_files(place)]
         return cls({path: _format_of(path) for path in dict.fromkeys(files)})
 
     @property

@@ -42,7 +42,7 @@ class Shape:
                 pen.line(points.ravel().tolist(), level, self.width)
             # A hairline may pass between all the centres of pixels. It then takes those that it crosses.
             elif self.traced or (
-                not _fill_centres(points, canvas, level) and np.ptp(points, axis=0).max() >= 1
+                not fill_centres(points, canvas, level) and np.ptp(points, axis=0).max() >= 1
             ):
                 pen.polygon([*points.ravel().tolist(), *points[0].tolist()], level)
 
@@ -117,7 +117,7 @@ def _corners(points: np.ndarray) -> np.ndarray:
     return points[:-1] if len(points) == 5 and (points[0] == points[-1]).all() else points
 
 
-def _fill_centres(points: np.ndarray, canvas: Image.Image, level: int) -> bool:
+def fill_centres(points: np.ndarray, canvas: Image.Image, level: int) -> bool:
     """Draw the pixels whose centres lie in a polygon, as COCO defines it, and say whether there are any."""
     from pycocotools import mask
 
