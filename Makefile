@@ -14,11 +14,11 @@ install: .venv/.installed
 	$(BIN)/python -m pip install --no-deps pysodmetrics==1.6.2
 	touch $@
 
-# The priors' libraries bring some 50 packages, so they get a layer of their own over .venv.
+# The libraries of the priors and of SAM bring some 50 packages, so they get a layer of their own over .venv.
 .venv-extras/.installed: .venv/.installed
 	$(BIN)/python -m venv --without-pip .venv-extras
 	echo "import site; site.addsitedir('$$($(BIN)/python -c $(SITE))')" > "$$($(EXTRAS) -c $(SITE))/base.pth"
-	$(EXTRAS) -m pip install --quiet --no-compile open_clip_torch pyiqa==0.1.16 icecream
+	$(EXTRAS) -m pip install --quiet --no-compile open_clip_torch pyiqa==0.1.16 icecream "transformers>=5.27,<6"
 	touch $@
 
 demo: install
@@ -35,5 +35,5 @@ test: lint
 	$(BIN)/pytest -m gpu tests/test_gpu.py tests/nn/test_mamba.py
 
 test-slow: .venv-extras/.installed
-	$(EXTRAS) -m pytest -m slow tests/nn/test_priors.py
-	$(BIN)/pytest -m slow --ignore tests/nn/test_priors.py
+	$(EXTRAS) -m pytest -m slow tests/nn/test_priors.py tests/nn/test_sam.py
+	$(BIN)/pytest -m slow --ignore tests/nn/test_priors.py --ignore tests/nn/test_sam.py

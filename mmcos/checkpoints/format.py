@@ -10,8 +10,6 @@ from torch import Tensor
 
 from mmcos.checkpoints.builtin import find_model, frozen_backbone
 from mmcos.checkpoints.record import Record, migrate
-from mmcos.checkpoints.record import describe as describe
-from mmcos.checkpoints.record import stored_setting as stored_setting
 from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
 
