@@ -22,17 +22,22 @@ _FORMAT_1: dict[str, tuple[object, tuple[str, ...]]] = {
 }
 
 
-class Record(TypedDict, total=False):
+class Images(TypedDict, total=False):
+    """Fingerprints. A run's own include those of the model that it started from."""
+
+    trained_on: list[str]
+    validated_on: list[str]
+
+
+class Record(Images, total=False):
     format: int
     version: str
     config: ConfigDict
     spec: dict  # the fields of a `RunSpec`: how the model is tested and used
     decision: StoredDecision
-    trained_on: list[str]  # the fingerprints of the images, those of a warm start's model included
-    validated_on: list[str]
     data: str  # a digest of this run's training images and masks
     start: str  # a digest of the weights that the run started from, or '' for none
-    start_images: dict[str, list[str]]  # the `trained_on` and `validated_on` of those weights alone
+    start_images: Images  # those of that model alone
     began_in: int  # the format, if the run began in an earlier one, whose rules it keeps when it resumes
     backbone: dict[str, str]  # in a built-in model: the name and SHA-256 of the frozen weights that it lacks
 
@@ -115,13 +120,13 @@ def trained_images(record: Record) -> list[str]:
         return []
 
 
-def images_of_model(record: Record) -> dict[str, list[str]]:
-    return dict(trained_on=trained_images(record), validated_on=record.get('validated_on', []))
+def images_of_model(record: Record) -> Images:
+    return Images(trained_on=trained_images(record), validated_on=record.get('validated_on', []))
 
 
 def seen_images(record: Record) -> list[str]:
     """Those that trained the model, and those that chose it."""
-    return [image for images in images_of_model(record).values() for image in images]
+    return [*trained_images(record), *record.get('validated_on', ())]
 
 
 def _spec_in(config: object) -> dict:
