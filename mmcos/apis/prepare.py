@@ -1,10 +1,7 @@
 """Write any labelled folder in the plain layout: {train,val,test}/{images,masks}."""
 
-import re
-import shutil
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -12,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcos.errors import MmcosError, name_some
+from mmcos.errors import MmcosError
 from mmcos.fetching import SAM
 from mmcos.folders.annotations.assumptions import DrawSettings
 from mmcos.folders.annotations.boxes import Outlining
@@ -20,17 +17,11 @@ from mmcos.folders.annotations.items import BACKGROUND, Item, Labelled, Notice, 
 from mmcos.folders.annotations.reading import read_labels
 from mmcos.folders.annotations.selection import add_empty, keep_from_testing, on_drawing, on_emptied, select
 from mmcos.folders.annotations.splitting import SPLITS, SplitSettings, choose_splits, named_groups
-from mmcos.folders.naming import IMAGE_FOLDER
+from mmcos.folders.annotations.writing import announce, new_dataset, store
 from mmcos.folders.outputs import guard_inputs
-from mmcos.folders.provenance import BY_PEOPLE, PROVENANCE, note_provenance
-from mmcos.folders.staging import staging
-from mmcos.folders.walking import is_hidden
 from mmcos.imaging.decoding import read_header
 from mmcos.imaging.writing import write_photo
-from mmcos.log import logger, printable
-
-# A notice names a few files. Where it has more, this file in the dataset names them all.
-NOTICES, _SHOWN = 'notices.txt', 3
+from mmcos.log import logger
 
 
 @dataclass(frozen=True)
@@ -66,7 +57,7 @@ def prepare_folder(
     images, masks = (_locate(given, source) if given else None for given in (images, masks))
     empty_folders = [_locate(given, source) for given in empty]
     guard_inputs([target / 'train' / 'images'], filter(None, (source, images, masks, *empty_folders)))
-    with _staging(target) as stage:
+    with new_dataset(target) as stage:
         found = read_labels(source, images, masks, bool(classes), stage / 'unpacked', drawing)
         for folder in empty_folders:
             add_empty(found, folder)
@@ -90,12 +81,11 @@ def prepare_folder(
         notices += [*on_emptied(list(compress(items, are_empty)), chosen), *on_unchecked]
         if outlining:
             notices.append(Notice('Filled boxes in which the model found nothing', sorted(outlining.filled)))
-        _announce([*found.notices, *on_drawing(items, chosen, drawing), *notices], stage, target)
+        announce([*found.notices, *on_drawing(items, chosen, drawing), *notices], stage, target)
         if all(are_empty):
             raise MmcosError(f'no image in {source} has an object')
         splits = choose_splits(items, drawn, splitting)
-        for item, mask, name, split in zip(items, drawn, _flat_names(items), splits):
-            _store(item, mask, stage / split, name)
+        store(items, drawn, splits, stage)
     counts, labels = Counter(splits), Labelled('', items).labels().most_common()
     return Summary(
         found.format,
@@ -124,15 +114,6 @@ def _outlining(count: int, device: str | None) -> Outlining | None:
     return Outlining(lambda photo: partial(outliner.outline, outliner.encode(photo)))
 
 
-def _store(item: Item, mask: Path, split: Path, name: str) -> None:
-    for kind, file in (('images', item.image), ('clean', item.clean), ('masks', mask)):
-        if file:
-            (split / kind).mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, split / kind / (name + file.suffix))
-    if item.provenance != BY_PEOPLE:
-        note_provenance(split.parent, split / 'images' / (name + item.image.suffix), item.provenance)
-
-
 def _locate(given: str | Path, source: Path) -> Path:
     """A path inside the source, or else as the shell would take it."""
     path = next((path for path in (source / given, Path(given)) if path.exists()), None)
@@ -140,50 +121,3 @@ def _locate(given: str | Path, source: Path) -> Path:
         raise MmcosError(f'there is no {given}, in {source} or here')
     inside = path.resolve().is_relative_to(source.resolve())
     return source / path.resolve().relative_to(source.resolve()) if inside else path
-
-
-@contextmanager
-def _staging(target: Path) -> Iterator[Path]:
-    """A hidden folder in `target`, whose splits move into view once all are whole."""
-    with staging(target) as stage:
-        if any(not is_hidden(path.name) for path in target.iterdir()):
-            raise MmcosError(f'{target} is not an empty folder; name a new one')
-        yield stage
-        for name in (
-            NOTICES,
-            PROVENANCE,
-            *reversed(SPLITS),
-        ):  # without `train`, nothing can take it for whole
-            if (stage / name).exists():
-                (stage / name).rename(target / name)
-
-
-def _announce(notices: Sequence[Notice], stage: Path, target: Path) -> None:
-    lines = []
-    for notice in (notice for notice in notices if notice.names):
-        cure = f' {notice.cure}.' if notice.cure else ''
-        logger.warning(
-            f'{notice.what}, {len(notice.names):,} in all: {name_some(notice.names, _SHOWN)}.{cure}'
-        )
-        lines += [f'{notice.what}.{cure}', *(f'  {name}' for name in notice.names), '']
-    if any(len(notice.names) > _SHOWN for notice in notices):
-        (stage / NOTICES).write_text('\n'.join(map(printable, lines)), encoding='utf-8')
-        logger.warning(f'{target / NOTICES} will name all these files.')
-
-
-def _flat_names(items: Sequence[Item]) -> list[str]:
-    """Each photo's own name. One that others share gets its folder's name before it, and then a number."""
-    stems = Counter(item.image.stem.casefold() for item in items)
-    names: dict[str, str] = {}
-    numbers: Counter[str] = Counter()
-    for item in items:
-        path = item.image
-        name = base = path.stem
-        if stems[name.casefold()] > 1:
-            folders = [part for part in path.parts[:-1] if not IMAGE_FOLDER.fullmatch(part)]
-            name = base = re.sub(r'^\W+', '', '_'.join([*folders[-1:], path.stem]))
-        while name.casefold() in names:
-            numbers[base] += 1
-            name = f'{base}_{numbers[base] + 1}'
-        names[name.casefold()] = name
-    return list(names.values())

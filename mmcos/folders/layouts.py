@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmcos.errors import MmcosError, name_some
+from mmcos.folders.annotations import annotation_format
 from mmcos.folders.benchmarks import BUNDLES, EMPTY_SCENE_PREFIX, TASKS
 from mmcos.folders.content import holds_masks
 from mmcos.folders.discovery import SETTLE, Survey
@@ -127,8 +128,6 @@ class DataFolder:
         return False
 
     def _nothing_found(self, split: str) -> str:
-        from mmcos.folders.annotations import annotation_format  # which itself reads folders of masks
-
         root, task = self.root, TASKS[self.task]
         found = [f'{folder} ({len(a) + len(b):,})' for folder, (a, b) in self.survey.own.items()]
         if (self.task, split) == ('defect', 'train'):

@@ -17,7 +17,7 @@ from mmcos.imaging.decoding import read_header
 from mmcos.imaging.reading import read_image
 from mmcos.parallel import map_files
 
-HASH_LENGTH = 64  # characters
+_HASH_LENGTH = 64  # characters
 _SIDE = 64
 _FREQUENCIES = 16  # each way, which gives 256 bits
 # In grey levels. Fainter detail is none, and stronger counts no more, or the scene's edges would decide.
@@ -52,7 +52,7 @@ class Look:
     @classmethod
     def of(cls, fingerprint: str) -> 'Look':
         """Checkpoint format 2 has only the hash."""
-        code, rest = bytes.fromhex(fingerprint[:HASH_LENGTH]), base64.b64decode(fingerprint[HASH_LENGTH:])
+        code, rest = bytes.fromhex(fingerprint[:_HASH_LENGTH]), base64.b64decode(fingerprint[_HASH_LENGTH:])
         return cls(code, rest[:128], rest[128:132], rest[132:136], rest[136:])
 
 

@@ -35,7 +35,7 @@ def settle(format: str, claims: Sequence[Claim], photos: Photos, placed: Sequenc
         if suffix not in JPEG_SUFFIXES and holds_masks(paths):  # as an earlier conversion leaves them
             masks += paths
         else:
-            found.unlabelled += [Item(path, path, (), photos.split(path)) for path in paths]
+            found.unlabelled += map(photos.unlabelled, paths)
     found.notices += [
         Notice('Matched labels to photos in a folder of another name', moved, 'If wrongly, add --images'),
         Notice('Left out pictures that look like masks', masks, 'To read them, add --images and --masks'),

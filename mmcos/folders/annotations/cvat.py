@@ -17,9 +17,8 @@ from mmcos.folders.naming import split_of
 
 
 def read_cvat(export: Export, photos: Photos) -> Labelled:
-    return settle(
-        'CVAT', [claim for path in export.of('CVAT XML') for claim in _claims(path, photos)], photos
-    )
+    claims = [claim for path in export.of('CVAT XML') for claim in _claims(path, photos)]
+    return settle('CVAT', claims, photos)
 
 
 def _claims(path: Path, photos: Photos) -> Iterator[Claim]:

@@ -61,10 +61,8 @@ def read_masks(files: Sequence[Path], photos: Photos, mask_dir: Path | None, by_
     found = Labelled('masks' if is_binary else 'class masks', all_or_faults(item, pairs, 'Reading sizes'))
     found.void = {'255'} if _has_void(list(shapes.values())) else set()
     used = {path for pair in pairs for path in (pair.image, *pair.masks)}
-    found.unlabelled = [
-        Item(path, path, (), photos.split(path))
-        for path in sorted({path for pairing in pairings for path in pairing.orphans} - used)
-    ]
+    orphans = {path for pairing in pairings for path in pairing.orphans} - used
+    found.unlabelled = list(map(photos.unlabelled, sorted(orphans)))
     found.place(splits | listed_splits(files, photos, 'Segmentation'))
     spare = {path for pairing in pairings for path in pairing.spare_masks} - used
     found.absent = [(path.stem, path) for path in sorted(spare)]

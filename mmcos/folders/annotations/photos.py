@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from mmcos.errors import MmcosError, name_some
-from mmcos.folders.annotations.items import Notice
+from mmcos.folders.annotations.items import Item, Notice
 from mmcos.folders.naming import IMAGE_FOLDER, split_of
 from mmcos.folders.walking import data_files
 from mmcos.imaging.decoding import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
@@ -102,6 +102,9 @@ class Photos:
         steps: list[tuple[_Trait, str | None]] = [('stem', _key(path.stem))]
         steps += [*enumerate(map(_key, folders)), (len(folders), None)]
         return self._all.nearest(steps)[1] == len(steps)
+
+    def unlabelled(self, path: Path) -> Item:
+        return Item(path, path, (), self.split(path))
 
     def unreadable(self) -> Notice:
         # A camera's raw file beside its JPEG is the same photo.
