@@ -1,20 +1,22 @@
 """Small pictures side by side, with their captions."""
 
-import importlib.util
+import io
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path
+from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from mmcos.imaging.fonts import drawable
 from mmcos.imaging.resizing import shrink
-from mmcos.log import printable
 
 _GAP = 4
-_PAPER, _EDGE, _INK, _MARK = (255, 255, 255), (200, 200, 200), (28, 33, 40), (0, 255, 200)
+_PAPER, _EDGE, _INK, MARK = (255, 255, 255), (200, 200, 200), (28, 33, 40), (0, 255, 200)
+_font = lru_cache(16)(ImageFont.truetype)
 
 
 class Tile(NamedTuple):
@@ -27,18 +29,18 @@ def marked(photo: np.ndarray, mask: np.ndarray, side: int) -> np.ndarray:
     small = shrink(photo, side)
     # Any coverage counts, and the outline lies outside, so that a hairline crack survives the reduction.
     inside = shrink(mask * np.uint8(255), side) > 0
-    small[inside] = 0.75 * small[inside] + 0.25 * np.array(_MARK)
-    small[(cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & ~inside] = _MARK
+    small[inside] = 0.75 * small[inside] + 0.25 * np.array(MARK)
+    small[(cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & ~inside] = MARK
     return small
 
 
 def draw_sheet(rows: Sequence[Sequence[Tile]], side: int, titles: Sequence[str] = ()) -> np.ndarray:
     """RGB. Each picture is scaled until its longer side is `side`, and `titles` head the columns."""
-    font = _font(max(side // 18, 11))
-    line, half = round(1.3 * font.size), _GAP // 2
+    size = max(side // 18, 11)
+    line, half = round(1.3 * size), _GAP // 2
     pictures = [[_scaled(tile.picture, side) for tile in row] for row in rows]
     pitch = max(side // 2, *(picture.width for row in pictures for picture in row)) + _GAP
-    headings = [textwrap.wrap(printable(title), int(pitch / (0.62 * font.size))) for title in titles]
+    headings = [_wrapped(title, pitch, size) for title in titles]
     top = line * max(map(len, headings), default=0) + half
     heights = [max(picture.height for picture in row) for row in pictures]
     captions = [max(len(tile.caption) for tile in row) for row in rows]
@@ -48,7 +50,9 @@ def draw_sheet(rows: Sequence[Sequence[Tile]], side: int, titles: Sequence[str] 
     draw = ImageDraw.Draw(sheet)
     for column, lines in enumerate(headings):
         for number, text in enumerate(reversed(lines), 1):
-            draw.text(((column + 0.5) * pitch, top - half - number * line), text, _INK, font, 'ma')
+            _write(
+                draw, (column + 0.5) * pitch - _length(text, size) / 2, top - half - number * line, text, size
+            )
     for row, scaled, height, step in zip(rows, pictures, heights, steps):
         right = sheet.width
         for column in reversed(range(len(row))):
@@ -56,14 +60,20 @@ def draw_sheet(rows: Sequence[Sequence[Tile]], side: int, titles: Sequence[str] 
             x, y = column * pitch + (pitch - picture.width) // 2, bottom - picture.height
             draw.rectangle((x - 1, y - 1, x + picture.width, bottom), outline=_EDGE)
             sheet.paste(picture, (x, y))
-            for number, text in enumerate(map(printable, row[column].caption)):
+            for number, text in enumerate(row[column].caption):
                 # The end of a name is what tells it from its neighbours.
-                while len(text) > 1 and font.getlength(text) > right - left - _GAP:
+                while len(text) > 1 and _length(text, size) > right - left - _GAP:
                     text = '…' + text[2:]
-                draw.text((left, bottom + half + number * line), text, _INK, font)
+                _write(draw, left, bottom + half + number * line, text, size)
             right = left if row[column].caption else right
         top += step
     return np.asarray(sheet)
+
+
+def to_jpeg(sheet: np.ndarray) -> bytes:
+    """With full colour, which thin outlines need."""
+    Image.fromarray(sheet).save(file := io.BytesIO(), 'JPEG', quality=80, subsampling='4:4:4')
+    return file.getvalue()
 
 
 def _scaled(picture: np.ndarray, side: int) -> Image.Image:
@@ -73,8 +83,23 @@ def _scaled(picture: np.ndarray, side: int) -> Image.Image:
     return image.resize((width, height), Image.Resampling.NEAREST)
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """matplotlib's, which has far more letters than Pillow's own. Importing matplotlib would be slow."""
-    spec = importlib.util.find_spec('matplotlib')
-    assert spec is not None and spec.origin is not None
-    return ImageFont.truetype(Path(spec.origin).parent / 'mpl-data/fonts/ttf/DejaVuSans.ttf', size)
+def _runs(text: str, size: int) -> list[tuple[str, ImageFont.FreeTypeFont]]:
+    """The parts of a text that each take one font, since Pillow falls back on no other."""
+    runs = groupby(zip(*drawable(text)), key=lambda letter: letter[1])
+    return [(''.join(letter for letter, _ in run), _font(file, size)) for file, run in runs]
+
+
+def _length(text: str, size: int) -> float:
+    return sum(font.getlength(run) for run, font in _runs(text, size))
+
+
+def _write(draw: ImageDraw.ImageDraw, x: float, top: float, text: str, size: int) -> None:
+    for run, font in _runs(text, size):
+        draw.text((x, top + size), run, _INK, font, 'ls')
+        x += font.getlength(run)
+
+
+def _wrapped(text: str, width: int, size: int) -> list[str]:
+    text = drawable(text)[0]
+    widest = max([0.62 * size, *(_length(letter, size) for letter in text if not letter.isascii())])
+    return textwrap.wrap(text, int(width / widest))

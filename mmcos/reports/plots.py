@@ -1,7 +1,7 @@
 """Panels of line plots, such as the curves of a comparison, with one line style for each method throughout."""
 
 import io
-import warnings
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from mmcos.log import printable
+from mmcos.imaging.fonts import drawable, main_font
 from mmcos.scoring import Comparison, MethodResult
 from mmcos.scoring.levels import GREYS
 from mmcos.scoring.measures import CURVES
@@ -24,6 +24,9 @@ _DASHES = ('-', '--', '-.', ':')
 _STYLE = {'text.parse_math': False, 'text.usetex': False, 'pdf.fonttype': 42, 'font.size': 9}
 _AXES = {'axes.grid': True, 'grid.alpha': 0.3, 'axes.spines.top': False, 'axes.spines.right': False}
 
+# With more, the text is too small once the figure is as wide as a laptop's screen.
+_MOST_COLUMNS = 3
+
 _CURVE_PLOTS = (
     ('recall', 'precision', 'Recall', 'Precision'),
     ('threshold', 'f', 'Threshold', 'F-measure'),
@@ -36,19 +39,25 @@ class Panel:
     title: str
     x_label: str
     y_label: str
-    lines: Mapping[str, tuple[ArrayLike, ArrayLike]]
+    lines: Mapping[str, tuple[ArrayLike, ArrayLike]]  # A line breaks at a NaN.
     ticks: Sequence[str] = ()  # Names for x = 0, 1, ...; each point then gets a marker.
 
 
 @contextmanager
-def new_figure(width: float, height: float) -> Iterator['Figure']:
-    """A figure of a size in inches. Our style holds only inside the block, so encode it there."""
+def new_figure(width: float, height: float, names: str = '') -> Iterator['Figure']:
+    """A figure of a size in inches. Our style holds only inside the block, so encode it there.
+
+    `names` holds the users' text that it will show, for which it gets the fonts.
+    """
     # Imported here, because it takes longer than scoring a small folder.
-    from matplotlib import style
+    from matplotlib import font_manager, style
     from matplotlib.figure import Figure
 
-    with style.context(['default', _STYLE, _AXES]), warnings.catch_warnings():
-        warnings.filterwarnings('ignore', 'Glyph .* missing from')
+    families = ['DejaVu Sans']
+    for file in sorted(set(drawable(names)[1]) - {main_font()}):
+        font_manager.fontManager.addfont(file)
+        families.append(font_manager.get_font(file).family_name)
+    with style.context(['default', _STYLE, _AXES, {'font.family': families}]):
         yield Figure((width, height), layout='constrained')
 
 
@@ -59,15 +68,19 @@ def encode(figure: 'Figure', file_format: str, dpi: int = 130) -> bytes:
 
 
 def draw_panels(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share_y: bool = False) -> bytes:
-    """Render rows of panels over one legend. With `share_y`, a row has one scale."""
+    """Render rows of panels under one legend. A long row wraps, and with `share_y` it has one scale."""
     names = list(dict.fromkeys(name for row in grid for panel in row for name in panel.lines))
-    columns = len(grid[0])
+    text = ''.join([*names, *(panel.title for row in grid for panel in row)])
+    lines = math.ceil(len(grid[0]) / _MOST_COLUMNS)  # that a row takes
+    rows, columns = lines * len(grid), math.ceil(len(grid[0]) / lines)
     legend_columns = max(1, 56 * columns // (10 + max(map(len, names), default=0)))
     legend_height = 0.2 * (1 + len(names) // legend_columns)
-    with new_figure(3.6 * columns, 2.9 * len(grid) + legend_height) as figure:
-        cells = figure.subplots(len(grid), columns, squeeze=False, sharey='row' if share_y else False)
+    with new_figure(3.6 * columns, 2.9 * rows + legend_height, text) as figure:
         handles = {}
-        for axes, panel in zip(cells.flat, (panel for row in grid for panel in row)):
+        for row, place, panel in ((r, p, panel) for r, own in enumerate(grid) for p, panel in enumerate(own)):
+            axes = figure.add_subplot(rows, columns, row * lines * columns + place + 1)
+            if share_y and place:
+                axes.sharey(figure.axes[-2])
             for name, (x, y) in panel.lines.items():
                 index = names.index(name)
                 (handles[name],) = axes.plot(
@@ -78,13 +91,14 @@ def draw_panels(grid: Sequence[Sequence[Panel]], file_format: str = 'png', share
                     marker='o' if panel.ticks else '',
                     markersize=4,
                 )
-            axes.set(title=printable(panel.title), xlabel=panel.x_label, ylabel=panel.y_label)
+            axes.set(title=drawable(panel.title)[0], xlabel=panel.x_label, ylabel=panel.y_label)
             if panel.ticks:
                 axes.set_xticks(range(len(panel.ticks)), panel.ticks)
+                axes.set_xlim(-0.2, len(panel.ticks) - 0.8)
         if names:
-            labels = [printable(name) for name in handles]
+            labels = [drawable(name)[0] for name in handles]
             figure.legend(
-                handles.values(), labels, loc='outside lower center', ncols=legend_columns, frameon=False
+                handles.values(), labels, loc='outside upper center', ncols=legend_columns, frameon=False
             )
         return encode(figure, file_format)
 
