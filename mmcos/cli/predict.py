@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--out', required=True, type=Path, metavar='DIR', help=meaning)
     for kind, meaning in PICTURES.items():
         add(f'--{kind}', action='store_true', help=f'also write {picture_name("STEM", kind)}: {meaning}')
-    add('--objects', action='store_true', help=f'also write the tables: {", ".join(TABLES)}')
+    add('--objects', action='store_true', help=f'also write {", ".join(TABLES)}')
     meaning = 'write the tables, and pictures only where an object is found, or none (default: all)'
     add('--pictures', choices=('all', 'found', 'none'), default='all', help=meaning)
     add('--every', type=float, metavar='SECONDS', help="look at only one of a video's frames in so long")
@@ -36,6 +36,8 @@ def run(args: argparse.Namespace) -> int:
     summary = predict(args.checkpoint, args.inputs, args.out, wanted, args.batch_size, load, **decision)
     if summary.files:
         print(printable(f'{summary} The results are in {args.out}.'))
+    if summary.totals['photos_with_object'] or summary.totals['videos_with_object']:
+        print(printable(f'To see the finds, open {args.out / "gallery.html"}.'))
     if summary.left:  # the last process reports, since a launcher stops them all when one fails
         return 0
     for fault in summary.faults:

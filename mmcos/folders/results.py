@@ -13,6 +13,7 @@ TABLES = {
     'objects.json': "the photos' objects, as COCO",
     'events.csv': "a row for each of a video's tracks",
     'folders.csv': 'the photos and the finds of each folder',
+    'gallery.html': 'a page of the finds, the surest first',
 }
 
 

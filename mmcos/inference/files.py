@@ -20,13 +20,14 @@ from mmcos.imaging.video import Frame, write_video
 from mmcos.imaging.writing import write_image
 from mmcos.inference.backlog import Task, Wanted
 from mmcos.inference.findings import Findings, FrameRows, of_photo, of_skipped
-from mmcos.inference.frames import look, with_frames
+from mmcos.inference.frames import look, read_frames, with_frames
 from mmcos.inference.journal import Done
 from mmcos.inference.prediction import Prediction, to_bytes
 from mmcos.inference.predictor import Predictor, Prepared, in_batches
 from mmcos.inference.tracks import FrameResult, link
 from mmcos.log import printable
 from mmcos.parallel import run_ahead, thread_count, writing_threads
+from mmcos.reports.gallery import write_find
 
 Outcome = tuple[Done, Findings | None]
 
@@ -119,6 +120,12 @@ class FileRun:
                 (self.out / name).unlink(missing_ok=True)
             else:
                 write_image(self.out / name, picture(kind, prediction, photo, lambda: read_alpha(source)))
+        if findings:
+            boxes, read = (
+                [one.box for one in prediction.objects],
+                partial(read_image, source, bits=self._bits(task)),
+            )
+            write_find(self.out, task.job.name, boxes, prediction.size, read)
         finds = findings and min(len(findings.objects), 1)
         done = _done(task, self.maker)._replace(origin=origin_of(source), bits=task.bits, finds=finds)
         return done, findings
@@ -137,6 +144,9 @@ class FileRun:
         findings = rows.findings(taken)
         if self.wanted.pictures == 'found' and not findings.objects and None in task.outputs:
             (self.out / task.outputs[None]).unlink()
+        number, _, _, boxes = findings.surest() if findings.objects else (0, 0, 0, [])
+        surest = (frame.pixels for frame in read_frames(source, every, bits) if frame.number == number)
+        write_find(self.out, task.job.name, boxes, findings.size, lambda _: next(surest))
         notes.unlink()
         frames, finds = len(findings.images), len({row[0] for row in findings.objects})
         done = _done(task, self.maker)._replace(origin=origin, bits=task.bits, every=every)

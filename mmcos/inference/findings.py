@@ -34,6 +34,11 @@ class Findings(NamedTuple):
     def has_frames(self) -> bool:
         return self.images[0][0] is not None
 
+    def surest(self) -> tuple[int | None, float | None, float, list[Row]]:
+        """Of the surest object: its frame, time and confidence, and the boxes of that frame, with its own first."""
+        rows = sorted(self.objects, key=lambda row: (-row[9], row[12] or 0))  # seen before carried
+        return rows[0][0], rows[0][10], rows[0][9], [row[3:7] for row in rows if row[0] == rows[0][0]]
+
 
 def of_photo(prediction: Prediction, taken: str = '') -> Findings:
     images, objects = _rows(None, None, prediction.score, prediction.objects)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mmcos.folders.record import append_line, in_turn, read_lines
 from mmcos.inference.findings import Findings
 from mmcos.inference.tables import tabulate
+from mmcos.reports.gallery import Find, remove_find, write_gallery
 
 
 class Done(NamedTuple):
@@ -49,6 +50,8 @@ class Journal:
     def amend(self, changed: Sequence[Done]) -> None:
         for done, findings in self._with_findings(changed):
             self.add(done, findings)
+            if done.gone:  # no hidden copy may outlive a photo that its owner deleted
+                remove_find(self.out, done.name)
 
     def write_tables(self) -> Counter[str]:
         """With all that any process has finished, so that the last one to come here leaves them whole."""
@@ -59,7 +62,11 @@ class Journal:
             )
             lines.sort(key=lambda done: done.name.rpartition('/'))
             files = ((done.file, done.name, rows) for done, rows in self._with_findings(lines) if rows)
-            return tabulate(files, self.out)
+            totals = tabulate(files, self.out)
+            found = self._with_findings([done for done in lines if done.finds])
+            finds = (_find(done, rows) for done, rows in found if rows)
+            write_gallery(self.out, finds, totals['photos'] + totals['videos'])
+            return totals
 
     def _with_findings(self, lines: Sequence[Done]) -> Iterator[tuple[Done, Findings | None]]:
         if lines:
@@ -68,6 +75,13 @@ class Journal:
                     file.seek(self.positions[done.name])
                     text = json.loads(file.readline())[1]
                     yield done, text and Findings(*json.loads(text))
+
+
+def _find(done: Done, findings: Findings) -> Find:
+    frame, time, confidence, boxes = findings.surest()
+    moment = '' if frame is None else f'frame {frame}' if time is None else f'at {time:g} s'
+    note = ', '.join(filter(None, [findings.taken, moment]))
+    return Find(done.name, done.place, confidence, len(boxes), note)
 
 
 def _unmoved(lines: list[Done]) -> list[Done]:

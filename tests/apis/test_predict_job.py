@@ -2,6 +2,7 @@ import csv
 import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from pycocotools.coco import COCO
 from mmcos.apis import predict as job
 from mmcos.errors import MmcosError
 from mmcos.folders.results import TABLES
-from mmcos.imaging.reading import read_map
+from mmcos.imaging.reading import read_image, read_map
 from mmcos.imaging.video import Frame, read_video, write_video
 from mmcos.imaging.writing import write_image
 from mmcos.inference import Predictor
@@ -54,6 +55,10 @@ def table(name, *columns):
 
 def tables(out):
     return [Path(out, name).read_bytes() for name in TABLES]
+
+
+def gallery():
+    return json.loads(re.search('finds} = (.*);', Path('out/gallery.html').read_text())[1])
 
 
 def pictures():
@@ -288,3 +293,25 @@ def test_two_processes_share_a_job_and_one_is_killed():
     predict('in', out='fresh', extras=['mask'])
     assert tables('out') == tables('fresh') and len(pictures()) == 200
     assert not list(Path('out').glob('.mmcos-run-*'))
+
+
+def test_the_gallery_shows_the_surest_find_first_and_follows_the_photos():
+    for name, level in (('faint', 150), ('sure', 250), ('a/middle', 200), ('none', 0)):
+        photo = np.zeros((600, 800, 3), np.uint8)
+        photo[400:500, 600:700] = level
+        write_image(f'in/{name}.jpg', photo)
+    frames = [scene((5, 5, 9, 9), level=level) for level in (0, 140, 140, 175, 140)]
+    write_video(Path('in/clip.mp4'), [Frame(pixels, Fraction(n, 10)) for n, pixels in enumerate(frames)])
+    predict('in', pictures='none', threshold=50)
+    shown = gallery()
+    names, links, keys, *_, notes = zip(*shown['finds'])
+    assert names == ('sure.jpg', 'a/middle.jpg', 'clip.mp4', 'faint.jpg') and shown['files'] == 5
+    assert (links[1], notes[2]) == ('../in/a/middle.jpg', 'at 0.3 s')
+    for key, level in zip(keys, (250, 200, 175, 150)):
+        close = np.hsplit(read_image(f'out/{shown["pictures"]}/{key}.jpg'), 2)[1]
+        assert np.median(close[70:210, 70:210]) == pytest.approx(level, abs=8)
+    os.unlink('in/sure.jpg')
+    shutil.copy('in/none.jpg', 'in/faint.jpg')
+    assert predict('in', pictures='none', threshold=50) == 1
+    assert [find[0] for find in gallery()['finds']] == ['a/middle.jpg', 'clip.mp4']
+    assert {path.stem for path in Path('out', shown['pictures']).iterdir()} == set(keys[1:3])
