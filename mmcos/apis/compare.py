@@ -6,7 +6,8 @@ from pathlib import Path
 from mmcos import reports
 from mmcos.errors import MmcosError
 from mmcos.folders.outputs import guard
-from mmcos.reports.report import intervals_markdown, render_report
+from mmcos.reports.pictures import Cases
+from mmcos.reports.report import intervals_markdown, render_report, wins_markdown
 from mmcos.scoring import (
     IMAGE_MEASURES,
     MAIN_MEASURES,
@@ -24,7 +25,7 @@ from mmcos.scoring import (
 DEFAULT_MEASURES = MAIN_MEASURES[:4]
 _FORMATS = ('png', 'pdf')
 _FILES = (
-    *('table.md', 'table.tex', 'table.csv', 'intervals.csv', 'curves.csv', 'report.html'),
+    *('table.md', 'table.tex', 'table.csv', 'images.csv', 'intervals.csv', 'curves.csv', 'report.html'),
     *(f'{figure}.{suffix}' for figure in ('curves', 'qualitative') for suffix in _FORMATS),
 )
 
@@ -66,17 +67,17 @@ def compare(
         shown = [interval for interval in intervals if interval.measure in measures]
         markdown = reports.scores_markdown(results, measures)
         markdown += f'\n{intervals_markdown(shown)}' if shown else ''
+        markdown += wins_markdown(results, measures)
         first = measures[0]
         figures = dict(
             _figures(results, samples, named or reports.most_different(results, first, rows), first)
         )
-        cases = {
-            dataset: {
-                method: reports.worst_cases(result.runs[result.middle_run(first)], first, worst, workers)
-                for method, result in by_method.items()
-            }
-            for dataset, by_method in results.items()
-        }
+        cases: dict[str, dict[str, list[Cases]]] = {dataset: {} for dataset in results}
+        for dataset, by_method in results.items():
+            for method, result in by_method.items():
+                run = result.middle_run(first)
+                own = samples[dataset][method][run]
+                cases[dataset][method] = reports.saved_cases(result.runs[run], own, first, worst, workers)
         page = render_report(results, measures, shown, cases, figures.get('qualitative.png'))
 
         # A figure of an earlier comparison must not stay beside tables that have none.
@@ -85,6 +86,7 @@ def compare(
         reports.write_text(out_dir / 'table.md', markdown)
         reports.write_text(out_dir / 'table.tex', reports.scores_latex(results, measures))
         reports.write_csv(out_dir / 'table.csv', reports.score_rows(results))
+        reports.write_csv(out_dir / 'images.csv', reports.image_rows(results, first))
         interval_rows = [(*Interval._fields, 'verdict'), *((*row, row.verdict) for row in intervals)]
         reports.write_csv(out_dir / 'intervals.csv', interval_rows)
         reports.write_csv(out_dir / 'curves.csv', reports.curve_rows(results))

@@ -8,9 +8,7 @@ from mmcos.errors import MmcosError
 from mmcos.folders.outputs import guard
 from mmcos.imaging.decoding import IMAGE_SUFFIXES
 from mmcos.reports import csv_rows, write_text
-from mmcos.scoring import IMAGE_MEASURES, PROTOCOL, ScoreTotals, find_one_set, score_samples
-
-_COUNTS = ('object_share', 'predicted_share', 'score', 'objects', 'objects_found')
+from mmcos.scoring import IMAGE_COLUMNS, PROTOCOL, Judged, ScoreTotals, find_one_set, score_samples
 
 
 def evaluate(
@@ -32,10 +30,10 @@ def evaluate(
             stack.enter_context(guard(path.parent, [path]))
         samples, totals = find_one_set(predictions, truth, task), ScoreTotals()
         write = stack.enter_context(csv_rows(csv_path)) if csv_path else lambda row: None
-        write(['name', *IMAGE_MEASURES, *_COUNTS])
+        write(IMAGE_COLUMNS)
         for sample, score in score_samples(samples, workers):
             totals.add(score)
-            write([sample.name, *score.values.values(), *(getattr(score, name) for name in _COUNTS)])
+            write(Judged(sample.name, score, score.score).row())
         summary = totals.summary()
         if json_path:
             write_text(json_path, json.dumps({**summary, 'protocol': PROTOCOL}, indent=2) + '\n')

@@ -2,18 +2,21 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from mmengine.config import ConfigDict
 
+from mmcos.apis.as_trained import match_checkpoint
 from mmcos.apis.run_config import own_config
-from mmcos.apis.test import match_checkpoint, score
+from mmcos.apis.test import score
 from mmcos.checkpoints.format import record_of
 from mmcos.checkpoints.record import seen_images
 from mmcos.errors import MmcosError
 from mmcos.folders.outputs import guard
 from mmcos.register import build_runner
-from mmcos.reports import ROBUSTNESS_FILES, write_robustness
+from mmcos.reports.severity import IMAGES, PAGE, ROBUSTNESS_FILES, Failures, write_robustness
+from mmcos.reports.text import csv_rows
 from mmcos.runs import RunData, RunSpec, configure, input_steps, pairs_in
 
 
@@ -25,8 +28,9 @@ def robustness(
     seed: int = 0,
     keep_trained: bool = False,
     options: Mapping[str, object] | None = None,
+    worst: int = 3,
 ) -> list[Path]:
-    """Write the tables and the plot, over the presets and levels of `data`. Its task defaults to each model's own."""
+    """Write the tables and the report, over the presets and levels of `data`. Its task defaults to each model's own."""
     root, run_data = Path(str(data.data_root)), RunData()
     with guard(out, [out / name for name in ROBUSTNESS_FILES], [root]), tempfile.TemporaryDirectory() as logs:
         where = RunSpec(data_root=data.data_root, task=data.task).decided()
@@ -42,13 +46,18 @@ def robustness(
                 raise MmcosError(
                     f'{root} holds degraded images with clean counterparts; give clean images alone.'
                 )
-        for name, cfg in configs.items():
-            cfg.visualizer.vis_backends = None
-            runner = build_runner(cfg)
-            for condition in _each_condition(loaders[name], data, seed):
-                for set_name, scores in score(runner, loaders[name]).items():
-                    rows.append(dict(model=name, dataset=set_name, **condition, **scores))
-        return write_robustness(rows, out, measure)
+        with csv_rows(out / IMAGES) as write:
+            failures = Failures(measure, worst, write)
+            for name, cfg in configs.items():
+                cfg.visualizer.vis_backends = None
+                runner = build_runner(cfg)
+                for condition in _each_condition(loaders[name], data, seed):
+                    scores, runs = score(runner, loaders[name], partial(failures.worst_of, name))
+                    for dataset, run in runs.items():
+                        rows.append(dict(model=name, dataset=dataset, **condition, **scores[dataset]))
+                        failures.add(rows[-1], run)
+        *tables, plot = write_robustness(rows, out, measure)
+        return [*tables, plot, out / IMAGES, failures.write_page(out / PAGE, plot.read_bytes())]
 
 
 def _each_condition(loader: ConfigDict, data: RunSpec, seed: int) -> Iterator[dict[str, str]]:

@@ -1,30 +1,29 @@
 """Testing a model as it was trained, and never on what it was trained on."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from copy import deepcopy
-from functools import reduce
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmengine.config import Config, ConfigDict
 
-from mmcos.apis.run_config import was_asked
+from mmcos.apis.as_trained import match_checkpoint
 from mmcos.checkpoints.builtin import find_model
 from mmcos.engine.run_folder import METRICS
 from mmcos.errors import MmcosError
 from mmcos.files import CONFIG_FOLDER
+from mmcos.folders.annotations.splitting import named_groups
 from mmcos.folders.outputs import guard, maker_of
 from mmcos.log import is_first_process, logger
+from mmcos.reports.runs import TEST_FILES, SetRun, write_test
 from mmcos.reports.text import write_text
-from mmcos.runs import DATASET, RunData, RunSpec, configure, describe_data, is_a, parts_of, typed_parts
+from mmcos.runs import DATASET, RunData, RunSpec, describe_data, is_a, pairs_in, parts_of, typed_parts
+from mmcos.scoring import MAIN_MEASURES, Worst
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner
-
-    from mmcos.checkpoints.format import Checkpoint
 
 Scores = dict[str, dict[str, float]]
 
@@ -37,8 +36,13 @@ def test(
     tta: bool = False,
     keep_trained: bool = False,
     run_data: RunData | None = None,
+    group: str | None = None,
+    worst: int = 10,
 ) -> Scores:
-    """Score a checkpoint. Returns `{dataset: {metric: value}}`, which `metrics.json` in the work folder gets too."""
+    """Score a checkpoint. Returns `{dataset: {metric: value}}`, which `metrics.json` in the work folder gets too.
+
+    Beside it go the scores of each image and each `group`, and a page with the `worst` mistakes of each kind.
+    """
     cfg, run_data, work_dir = cfg.copy(), run_data or RunData(), Path(cfg.work_dir)
     if not cfg.get('test_dataloader'):
         raise MmcosError('This config has no test_dataloader.')
@@ -62,11 +66,14 @@ def test(
         cfg.default_hooks.visualization.update(type='PictureHook', draw=True)
         cfg.visualizer.save_dir = str(show_dir)
     loader = run_data.for_testing(cfg.test_dataloader, () if keep_trained else seen_images(record))
+    if group:  # a pattern that fails must do so before the long part
+        named_groups([pair.image for pair in pairs_in(loader)], group)
     datasets, decision = parts_of(loader, DATASET), record.get('decision', {})
     deciding = f', at the threshold {decision["threshold"]:g}' if 'threshold' in decision else ''
     deciding += ', with a second look' * decision.get('second_look', False)
-    for dataset in datasets:
-        logger.info(f'Testing {checkpoint} on {describe_data(dataset)}{deciding}.')
+    about = [f'{checkpoint} on {describe_data(dataset)}{deciding}.' for dataset in datasets]
+    for line in about:
+        logger.info(f'Testing {line}')
     settings = dict(size=spec.size, tiled=spec.tile, tta=tta, degradation=spec.name_degradation())
     maker = maker_of(model=checkpoint if '://' in str(checkpoint) else find_model(checkpoint), **settings)
     with ExitStack() as guards:
@@ -75,9 +82,9 @@ def test(
             roots = [Path(part['data_root']) for part in typed_parts(loader) if part.get('data_root')]
             guards.enter_context(guard(folder, _pictures(loader, folder), roots, maker))
         _drop_unrecorded_copy(work_dir)
-        guards.enter_context(guard(work_dir, [work_dir / METRICS]))
+        guards.enter_context(guard(work_dir, [work_dir / name for name in (METRICS, *TEST_FILES)]))
         runner = build_runner(cfg)
-        scores = score(runner, loader)
+        scores, runs = score(runner, loader, lambda _: Worst(MAIN_MEASURES[0], worst))
         if runner.rank == 0:
             data = [
                 dict(root=one.data_root, degradation=settings['degradation'], left_out=one.leave_out)
@@ -87,13 +94,19 @@ def test(
             details = dict(tested, **settings, fast=cfg.get('fast', True), decision=decision, scores=scores)
             write_text(Path(runner.log_dir, 'scores.json'), json.dumps(details, indent=2) + '\n')
             write_text(work_dir / METRICS, json.dumps(scores, indent=2) + '\n')
+            write_test(work_dir, runs, scores, group, ' '.join(about) or str(checkpoint))
     return scores
 
 
-def score(runner: 'Runner', loader: ConfigDict) -> Scores:
+def score(
+    runner: 'Runner', loader: ConfigDict, worst_of: Callable[[str], Worst]
+) -> tuple[Scores, dict[str, SetRun]]:
     """The one test loop. A runner may go through several loaders, and loads its model once."""
+    from mmcos.evaluation.metrics import keep_runs
+
     runner._test_loop, runner._test_dataloader = runner.cfg.test_cfg, loader
-    return by_dataset(runner.test())
+    runs = keep_runs(runner.test_evaluator, worst_of)
+    return by_dataset(runner.test()), runs
 
 
 def by_dataset(metrics: Mapping[str, float]) -> Scores:
@@ -102,72 +115,6 @@ def by_dataset(metrics: Mapping[str, float]) -> Scores:
         dataset, _, metric = key.rpartition('/')
         scores.setdefault(dataset or 'test', {})[metric] = value if isinstance(value, int) else float(value)
     return scores
-
-
-def match_checkpoint(cfg: Config, source: str | Path) -> 'Checkpoint':
-    """Make the config one that tests this checkpoint, or refuse it. Returns the checkpoint, without its backbone."""
-    from mmcos.checkpoints.format import Checkpoint, read_checkpoint, record_of
-    from mmcos.checkpoints.pretrained import skip_pretrained
-    from mmcos.checkpoints.record import kept_for_life
-    from mmcos.checkpoints.stored import stored_parts, take_recipe_settings
-    from mmcos.register import register
-
-    register(cfg)
-    checkpoint = Checkpoint() if '://' in str(source) else read_checkpoint(source, whole=False)
-    skip_pretrained(cfg.model)
-    cfg.load_from, cfg.resume = str(source), False
-    # A checkpoint already holds the averaged weights.
-    cfg.custom_hooks = [hook for hook in cfg.get('custom_hooks') or () if not is_a(hook, 'EMAHook')]
-    if record := record_of(checkpoint):
-        stored = stored_parts(checkpoint, source)
-        cfg.merge_from_dict(
-            {k: v for k, v in kept_for_life(record, 'model.').items() if not was_asked(cfg, k)}
-        )
-        if was_asked(cfg, 'degradation'):
-            take_recipe_settings(cfg, stored.model)
-        if not cfg.get('allow_mismatch'):
-            _refuse_other_settings(cfg, stored, source)
-        tile = None if was_asked(cfg, 'tile') else record.get('decision', {}).get('tile')
-        own = RunSpec.of(cfg.test_dataloader)
-        bits = stored.spec.get('bits') if parts_of(cfg, DATASET) and not own.bits else None
-        configure(cfg, RunSpec(bits=bits, tile=tile if tile != own.tile else None))
-    return checkpoint
-
-
-def _refuse_other_settings(cfg: Config, stored: Config, source: str | Path) -> None:
-    """Refuse a config that would score something else than what was trained, unless the command line asked."""
-    from mmcos.checkpoints.differences import TRAINING_ONLY, differences, name_differences
-    from mmcos.runs import input_steps
-
-    advice = f'`mmcos test {source} --data-root DIR` uses its own settings.'
-    then, now, changed = RunSpec(**stored.spec), RunSpec.of(cfg.test_dataloader), []
-    if not was_asked(cfg, 'test_dataloader.dataset.pipeline'):
-        if any(
-            getattr(then, name) != getattr(now, name) and not was_asked(cfg, name)
-            for name in ('size', 'tile')
-        ):
-            raise MmcosError(
-                f'{source} was trained for {then.name_size()}, but this config has {now.name_size()}. {advice} '
-                'To test it otherwise, give --size, --tile or --no-tile.'
-            )
-        if then.conditions != now.conditions and not was_asked(cfg, 'degradation', 'level'):
-            raise MmcosError(
-                f'{source} was trained for {then.name_degradation()} images, but this config has '
-                f'{now.name_degradation()} ones. {advice} To test it otherwise, give --degradation.'
-            )
-        if now.size and then.size:
-            configure(stored, RunSpec(size=now.size, tile=now.tile))
-        pipelines = stored.test_pipeline, cfg.test_dataloader.dataset.get('pipeline', [])
-        changed = differences(*(dict(test_pipeline=input_steps(pipeline)) for pipeline in pipelines))
-    stored.merge_from_dict(
-        {key: deepcopy(_at(cfg, key)) for key in cfg.get('asked', ()) if key.startswith('model.')}
-    )
-    if changed := changed + differences(dict(model=stored.model), dict(model=cfg.model), TRAINING_ONLY):
-        raise MmcosError(f'{source} was trained with another {name_differences(changed)}. {advice}')
-
-
-def _at(cfg: Config, key: str) -> object:
-    return reduce(lambda part, name: part[int(name) if name.isdigit() else name], key.split('.'), cfg)
 
 
 def _pictures(loader: ConfigDict, folder: Path) -> dict[Path, Path]:

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=IMAGE_MEASURES,
         default=DEFAULT_MEASURES,
         metavar='KEY',
-        help='columns of the tables, from %(choices)s; the first chooses the pictures '
+        help='columns of the tables, from %(choices)s; the first chooses the pictures and winners '
         f'(default: {" ".join(DEFAULT_MEASURES)})',
     )
     add(
@@ -45,7 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='N',
         help='or the N images where methods differ most (default: 6)',
     )
-    add('--worst', type=int, default=5, metavar='N', help='cases shown per method and set (default: 5)')
+    add(
+        '--worst',
+        type=int,
+        default=5,
+        metavar='N',
+        help='mistakes of each kind shown per method and set (default: 5)',
+    )
     add('--seed', type=int, default=0, metavar='N', help='for the bootstrap (default: 0)')
     add('--workers', type=int, metavar='N', help='images scored at once (default: one per core, up to 8)')
 

@@ -16,6 +16,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--show', action='store_true', help='show those pictures in a window')
     add('--wait-time', type=float, default=2, metavar='SECONDS', help='between pictures shown')
     add('--tta', action='store_true', help='average over flips and scales')
+    add(
+        '--group',
+        metavar='REGEX',
+        help="score apart the files in whose names it finds the same, as '^[^_]+' (default: each subfolder)",
+    )
+    add(
+        '--worst',
+        type=options.positive,
+        default=10,
+        metavar='N',
+        help='mistakes shown of each kind (default: 10)',
+    )
     options.add_keep_trained(parser)
 
 
@@ -23,6 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from mmcos.apis.run_config import load_config, own_config
     from mmcos.apis.test import test
     from mmcos.reports import score_table
+    from mmcos.reports.runs import TEST_FILES
 
     changes, data = options.changes_from(args)
     if args.config:
@@ -39,9 +52,21 @@ def run(args: argparse.Namespace) -> None:
         cfg.default_hooks.visualization = dict(
             type='PictureHook', draw=True, show=True, wait_time=args.wait_time
         )
-    scores = test(cfg, args.checkpoint, args.out, args.show_dir, args.tta, args.keep_trained)
+    scores = test(
+        cfg,
+        args.checkpoint,
+        args.out,
+        args.show_dir,
+        args.tta,
+        args.keep_trained,
+        group=args.group,
+        worst=args.worst,
+    )
     if is_first_process():
         print(f'{score_table(scores)}\nAll measures are in {Path(cfg.work_dir, "metrics.json")}.')
+        page, images, groups = TEST_FILES
+        print(f"Beside it are each image's scores in {images}, and each group's in {groups}.")
+        print(f'To see the mistakes, open {Path(cfg.work_dir, page)}.')
         for kind, folder in (('maps', args.out), ('pictures', args.show_dir)):
             if folder:
                 print(f'The {kind} are in {folder}.')

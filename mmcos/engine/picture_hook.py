@@ -11,7 +11,7 @@ from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from mmcos.engine.runner import bare_model
-from mmcos.evaluation.metrics import map_path
+from mmcos.evaluation.metrics import inputs_of, map_path
 from mmcos.imaging.resizing import resize_photo
 from mmcos.imaging.sheets import Tile, draw_sheet
 from mmcos.imaging.writing import write_image
@@ -40,9 +40,8 @@ class PictureHook(Hook):
     ) -> None:
         if not self.draw:
             return
-        inputs = data_batch['inputs']
         folder = Path(runner.cfg.visualizer.get('save_dir') or Path(runner.log_dir, 'pictures'))
-        for bgr, sample in zip(inputs[0] if isinstance(inputs[0], list | tuple) else inputs, outputs):
+        for bgr, sample in zip(inputs_of(data_batch), outputs):
             panels = {'input': bgr.flip(0) / 255}
             if 'restored' in sample:
                 panels['restored'] = sample.restored.data

@@ -1,20 +1,24 @@
 """Metrics that report each dataset of a test run apart, as `DATASET/metric`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import cv2
 import numpy as np
 from mmengine.evaluator import BaseMetric, Evaluator
 from mmseg.registry import EVALUATOR, METRICS
+from torch import Tensor
 
 from mmcos.errors import MmcosError
-from mmcos.inference.decision import StoredDecision, decision_of_training
+from mmcos.inference.decision import StoredDecision, decision_of_training, in_points
 from mmcos.inference.prediction import to_bytes
 from mmcos.models.samples import foreground_probability
-from mmcos.scoring import write_map
-from mmcos.scoring.measures import ImageScore, score_image
+from mmcos.reports.pictures import case_pictures
+from mmcos.reports.runs import SetRun
+from mmcos.scoring import Judged, Worst, score_image, write_map
 from mmcos.scoring.restoration import psnr, ssim
 from mmcos.scoring.summary import ScoreTotals
 
@@ -23,8 +27,17 @@ Record = TypeVar('Record')
 
 def map_path(folder: str | Path, sample: Mapping[str, str]) -> Path:
     """Where a test run puts the map or the picture of a sample."""
-    name = sample.get('name') or Path(sample['img_path']).stem
-    return Path(folder, sample.get('dataset_name', 'test'), f'{name}.png')
+    return Path(folder, sample.get('dataset_name', 'test'), f'{_name_of(sample)}.png')
+
+
+def _name_of(sample: Mapping[str, str]) -> str:
+    return sample.get('name') or Path(sample.get('img_path', '')).stem
+
+
+def inputs_of(data_batch: dict[str, list]) -> Sequence[Tensor]:
+    """The BGR images. Test-time augmentation gives a batch for each view, and the first is the plain one."""
+    inputs = data_batch['inputs']
+    return inputs[0] if isinstance(inputs[0], list | tuple) else inputs
 
 
 class _PerDatasetMetric(BaseMetric, Generic[Record]):
@@ -52,7 +65,7 @@ class _PerDatasetMetric(BaseMetric, Generic[Record]):
 
 
 @METRICS.register_module()
-class CODMetric(_PerDatasetMetric[tuple[ImageScore, float | None]]):
+class CODMetric(_PerDatasetMetric[tuple[Judged, float | None]]):
     """The measures of `mmcos eval`, for one- and two-channel models.
 
     Args:
@@ -62,12 +75,18 @@ class CODMetric(_PerDatasetMetric[tuple[ImageScore, float | None]]):
     def __init__(self, output_dir: str | None = None, prefix: str | None = None) -> None:
         super().__init__(prefix)
         self.output_dir = output_dir
-        self.validation: list[
-            tuple[float, bool]
-        ] = []  # the last one's points, and which images had an object
+        # The last one's points, and which images had an object.
+        self.validation: list[tuple[float, bool]] = []
+        self.keep(None)
+
+    def keep(self, worst_of: Callable[[str], Worst] | None) -> dict[str, SetRun]:
+        """Have the next pass fill what this returns, in the main process. `worst_of` chooses a dataset's mistakes."""
+        self._worst_of, self._own_worst = worst_of, worst_of and cache(worst_of)
+        self._runs: dict[str, SetRun] = {}
+        return self._runs
 
     def process(self, data_batch: dict[str, list], data_samples: Sequence[dict]) -> None:
-        for sample in data_samples:
+        for index, sample in enumerate(data_samples):
             prediction = to_bytes(foreground_probability(sample['seg_logits']['data']).cpu().numpy())
             labels = sample['gt_sem_seg']['data'][0]
             if labels.max() > 1:
@@ -76,20 +95,35 @@ class CODMetric(_PerDatasetMetric[tuple[ImageScore, float | None]]):
                     'CODMetric needs full binary masks; load them with LoadMask.'
                 )
             marked = sample['pred_sem_seg']['data'][0].bool().cpu().numpy() if 'points' in sample else None
-            score = score_image(prediction, labels.bool().cpu().numpy(), sample.get('score'), marked)
-            self.results.append((sample.get('dataset_name', 'test'), (score, sample.get('points'))))
+            truth, dataset = labels.bool().cpu().numpy(), sample.get('dataset_name', 'test')
+            score = score_image(prediction, truth, sample.get('score'), marked)
+            confidence = sample['points'] if in_points(sample.get('threshold', 0)) else score.score
+            image = Judged(_name_of(sample), score, confidence, sample.get('img_path', ''))
+            self.results.append((dataset, (image, sample.get('points'))))
+            # The worst of all are among each process's worst, so only those need pictures.
+            if self._own_worst and self._own_worst(dataset).offer(image):
+                seen = cv2.merge(list(inputs_of(data_batch)[index].cpu().numpy()[::-1]))
+                image.pictures = case_pictures(seen, truth, prediction, marked)
             if self.output_dir is not None:
                 write_map(map_path(self.output_dir, sample), prediction, score.score)
 
-    def summarise(self, dataset: str, records: list[tuple[ImageScore, float | None]]) -> dict[str, float]:
-        totals = ScoreTotals()
-        for score, _ in records:
-            totals.add(score)
+    def summarise(self, dataset: str, records: list[tuple[Judged, float | None]]) -> dict[str, float]:
+        totals = ScoreTotals(image.score for image, _ in records)
+        if self._worst_of:
+            run = self._runs[dataset] = SetRun([image for image, _ in records], self._worst_of(dataset))
+            for image in run.images:
+                if image.pictures:
+                    run.worst.offer(image)
         if dataset == 'val':
-            self.validation = [(points, not score.empty) for score, points in records if points is not None]
+            self.validation = [(points, not one.score.empty) for one, points in records if points is not None]
         # These choose a model, which must not gain by alarming on images that have no object.
         counted = totals.counting_empty() if dataset == 'val' and totals.empty_images else {}
         return {**totals.summary(), **{f'{name}_all': value for name, value in counted.items()}}
+
+
+def keep_runs(evaluator: Evaluator, worst_of: Callable[[str], Worst]) -> dict[str, SetRun]:
+    """`CODMetric.keep`. It stays empty for an evaluator that has no such metric."""
+    return next((metric.keep(worst_of) for metric in evaluator.metrics if isinstance(metric, CODMetric)), {})
 
 
 def validated_decision(evaluator: Evaluator | None, threshold: float) -> StoredDecision:
@@ -104,10 +138,7 @@ class RestorationMetric(_PerDatasetMetric[tuple[float, ...]]):
     """`psnr` and `ssim` of the restored image at the network's size, and the input's own `input_psnr`."""
 
     def process(self, data_batch: dict[str, list], data_samples: Sequence[dict]) -> None:
-        inputs = data_batch['inputs']
-        # Test-time augmentation gives a batch for each view; the first is the plain one.
-        inputs = list(inputs[0]) if isinstance(inputs[0], list | tuple) else inputs
-        for bgr, sample in zip(inputs, data_samples):
+        for bgr, sample in zip(inputs_of(data_batch), data_samples):
             record = None
             if 'restored' in sample and 'gt_clean' in sample:
                 clean, seen = (

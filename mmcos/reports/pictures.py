@@ -1,34 +1,40 @@
-"""A comparison's pictures: the figure of all methods side by side, and each method's worst cases."""
+"""A report's pictures: the figure of all methods side by side, and a run's worst mistakes."""
 
 import io
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.imaging.reading import read_image
-from mmcos.imaging.resizing import shrink
-from mmcos.imaging.sheets import Tile, draw_sheet
+from mmcos.imaging.resizing import resize_photo, shrink
+from mmcos.imaging.sheets import Tile, draw_sheet, to_jpeg
 from mmcos.parallel import parallel_map
-from mmcos.scoring import MEASURES, Comparison, Sample, SetResult
-from mmcos.scoring.levels import count_levels, stretch_levels
+from mmcos.scoring import MEASURES, Comparison, Judged, Sample, SetResult, Worst
+from mmcos.scoring.measures import alarms_of
+from mmcos.scoring.mistakes import Outcome
 
 # A dataset, and the name of one of its images.
 ImageKey = tuple[str, str]
 
 _CASE_SIDE, _FIGURE_SIDE, _DPI = 256, 450, 300
-# Taken from white in proportion to the error, leaving orange and blue.
-_FALSE_ALARM_INK = 255 - np.array([213, 94, 0])
-_MISS_INK = 255 - np.array([0, 114, 178])
+_FALSE_ALARM, _MISS = (213, 94, 0), (0, 114, 178)
 
 
 class Case(NamedTuple):
     name: str
-    score: float
+    scores: str
     picture: bytes  # a JPEG file
+
+
+class Cases(NamedTuple):
+    title: str
+    cases: list[Case]  # the worst first
 
 
 def find_images(names: Sequence[str], available: Sequence[ImageKey]) -> list[ImageKey]:
@@ -75,24 +81,71 @@ def draw_rows(rows: Mapping[ImageKey, Mapping[str, Sample]], formats: Sequence[s
     return {suffix: file.getvalue() for suffix, file in files.items()}
 
 
-def worst_cases(result: SetResult, measure: str, count: int, workers: int | None = None) -> list[Case]:
-    """The worst first."""
-    scores = result.values[measure]
-    order = np.argsort(MEASURES[measure].sign * scores, kind='stable')[:count]
-    pictures = parallel_map(_draw_case, [result.samples[index] for index in order], workers)
-    return [Case(result.samples[i].name, float(scores[i]), picture) for picture, i in zip(pictures, order)]
+def case_pictures(
+    photo: np.ndarray, truth: np.ndarray, prediction: np.ndarray, marked: np.ndarray | None = None
+) -> list[np.ndarray]:
+    """Small copies, in the truth's proportions, to draw a case from. The maps are as for `score_image`."""
+    alarms = alarms_of(prediction, marked, truth.shape).view(bool)
+    masks = [shrink(mask * np.uint8(255), _CASE_SIDE) for mask in (truth, alarms & ~truth, truth & ~alarms)]
+    photo, prediction = (resize_photo(picture, masks[0].shape) for picture in (photo, prediction))
+    return [photo.clip(0, 255).astype(np.uint8), prediction, *masks]  # a pipeline may give floats
 
 
-def _draw_case(sample: Sample) -> bytes:
-    mask = sample.read_mask()
-    prediction = sample.read_map(mask.shape)
-    stretched = stretch_levels(count_levels(prediction)).astype(np.float32)[prediction]
-    false_alarms, misses = shrink(stretched * ~mask, _CASE_SIDE), shrink((1 - stretched) * mask, _CASE_SIDE)
-    error = 255 - false_alarms[..., None] * _FALSE_ALARM_INK - misses[..., None] * _MISS_INK
-    pictures = [*_pictures([sample], _CASE_SIDE), error.round().clip(0, 255).astype(np.uint8)]
-    sheet = draw_sheet([list(map(Tile, pictures))], _CASE_SIDE, ['Photo', 'Truth', 'Prediction', 'Error'])
-    Image.fromarray(sheet).save(file := io.BytesIO(), 'JPEG', quality=85)
-    return file.getvalue()
+def saved_cases(
+    result: SetResult, samples: Sequence[Sample], measure: str, count: int, workers: int | None = None
+) -> list[Cases]:
+    """The worst mistakes of a run of saved maps."""
+    worst, by_name = Worst(measure, count), {sample.name: sample for sample in samples}
+    for image in result.images:
+        worst.offer(replace(image))
+
+    def read(image: Judged) -> None:
+        sample = by_name[image.name]
+        assert sample.photo is not None
+        photo, truth = read_image(sample.photo, (_CASE_SIDE, _CASE_SIDE)), sample.read_mask()
+        image.pictures = case_pictures(photo, truth, sample.read_map(truth.shape))
+
+    list(parallel_map(read, [image for kept in worst.kept.values() for image in kept], workers))
+    return draw_cases(worst, result.images)
+
+
+def draw_cases(worst: Worst, images: Sequence[Judged]) -> list[Cases]:
+    """Each kind of mistake that has pictures. `images` are all of the run's."""
+    outcomes, measure = Counter(image.outcome for image in images), MEASURES[worst.measure].text
+    objects, empty = outcomes['found'] + outcomes['missed'], outcomes['false alarm'] + outcomes['empty']
+    titles: dict[Outcome, str] = {
+        'found': f'Masks that lose the most {measure}' if worst.before else f'Worst masks, by {measure}',
+        'missed': f'Misses: nothing is marked on {outcomes["missed"]:,} of {objects:,} images with an object',
+        'false alarm': f'False alarms: on {outcomes["false alarm"]:,} of {empty:,} empty images',
+    }
+
+    def scores(image: Judged) -> str:
+        sureness = f'score {image.confidence:.{1 if image.confidence > 1 else 4}f}'
+        return (
+            sureness
+            if image.score.empty
+            else f'{measure} = {image.score.values[worst.measure]:.3f}, {sureness}'
+        )
+
+    def case(image: Judged) -> Case:
+        before = f'; when clean, {scores(worst.before[image.name])}' if image.name in worst.before else ''
+        return Case(image.name, scores(image) + before, _draw_case(image))
+
+    return [
+        Cases(title, list(map(case, worst.kept[kind]))) for kind, title in titles.items() if worst.kept[kind]
+    ]
+
+
+def _draw_case(image: Judged) -> bytes:
+    assert image.pictures is not None
+    photo, prediction, truth, *errors = image.pictures
+    error = cv2.cvtColor(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) // 2 + 128, cv2.COLOR_GRAY2RGB)
+    for wrong, colour in zip(errors, (_FALSE_ALARM, _MISS)):
+        # A speck that decides a verdict must be seen.
+        where = (wrong if image.outcome == 'found' else cv2.dilate(wrong, np.ones((3, 3), np.uint8))) > 0
+        error[where] = 0.25 * error[where] + 0.75 * np.array(colour)
+    tiles = [Tile(picture) for picture in (photo, truth, prediction, error)]
+    return to_jpeg(draw_sheet([tiles], _CASE_SIDE, ['Image', 'Truth', 'Prediction', 'Error']))
 
 
 def _pictures(samples: Sequence[Sample], side: int) -> list[np.ndarray]:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,17 +10,18 @@ import jinja2
 import numpy as np
 
 from mmcos.log import printable
-from mmcos.reports.pictures import Case
+from mmcos.reports.pictures import Cases
 from mmcos.reports.plots import curve_panels, draw_panels
 from mmcos.reports.tables import Column, count_images, describe_runs, make_columns, score_columns
 from mmcos.reports.text import escape_markdown, markdown_table
 from mmcos.scoring import MEASURES, PROTOCOL, Comparison, Interval, MethodResult
-from mmcos.scoring.results import method_names
+from mmcos.scoring.results import method_names, winners
 
 _SIZE_EDGES = (0.01, 0.05, 0.2)
 _SIZES = ('under 1%', '1% to 5%', '5% to 20%', '20% and over')
 # As in COD10K-CAM-1-Aquatic-7-Flounder-247.
 _COD10K_NAME = re.compile(r'COD10K-CAM-\d+-([^-]+)-\d+-(.+)-\d+$')
+_WINS = 'On how many of the images with an object each method is best, by however little.'
 
 
 class Group(NamedTuple):
@@ -28,14 +30,14 @@ class Group(NamedTuple):
     columns: list[Column]
 
 
-def render_report(
-    results: Comparison,
-    measures: Sequence[str],
-    intervals: Sequence[Interval],
-    cases: Mapping[str, Mapping[str, Sequence[Case]]],
-    qualitative: bytes | None,
-) -> str:
-    """`cases` is by dataset, then by method, and was ranked by the first of `measures`."""
+def subfolders(names: Sequence[str]) -> list[str]:
+    """Each image's; none if they all share one."""
+    folders = [name.rpartition('/')[0] or '.' for name in names]
+    return folders if len(set(folders)) > 1 else []
+
+
+def render(template: str, **values: object) -> str:
+    """A page that needs no other file, in which users' names stay text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader('mmcos.reports', '.'),
         autoescape=True,
@@ -47,6 +49,17 @@ def render_report(
     environment.filters.update(
         heading=lambda key: MEASURES[key].heading, base64=lambda data: base64.b64encode(data).decode()
     )
+    return environment.get_template(template).render(protocol=PROTOCOL, **values)
+
+
+def render_report(
+    results: Comparison,
+    measures: Sequence[str],
+    intervals: Sequence[Interval],
+    cases: Mapping[str, Mapping[str, Sequence[Cases]]],
+    qualitative: bytes | None,
+) -> str:
+    """`cases` is by dataset, then by method, and was ranked by the first of `measures`."""
     columns = score_columns(results, measures)
     datasets = []
     for name, methods in results.items():
@@ -59,17 +72,19 @@ def render_report(
                 'intervals': [interval for interval in intervals if interval.dataset == name],
                 'curves': draw_panels([panels]) if panels else None,
                 'breakdowns': _breakdowns(methods, measures),
+                'wins': _wins(methods, measures),
                 'cases': cases[name],
             }
         )
-    return environment.get_template('report.html').render(
+    return render(
+        'report.html',
         datasets=datasets,
         methods=method_names(results),
         measures=measures,
         ranked_by=MEASURES[measures[0]].text,
-        protocol=PROTOCOL,
         runs=describe_runs(results),
         interval_meaning=_describe_intervals(intervals),
+        wins_meaning=_WINS,
         qualitative=qualitative,
     )
 
@@ -91,6 +106,22 @@ def intervals_markdown(intervals: Sequence[Interval]) -> str:
     return f'{title}\n\n{markdown_table(header, rows, text_columns=4)}\n{_describe_intervals(intervals)}\n'
 
 
+def wins_markdown(results: Comparison, measures: Sequence[str]) -> str:
+    rows = [
+        [escape_markdown(dataset), escape_markdown(name), *map(str, counts)]
+        for dataset, methods in results.items()
+        for name, counts in _wins(methods, measures)
+    ]
+    header = ['Dataset', 'Method', *(MEASURES[measure].text for measure in measures)]
+    return f'\n### Images won\n\n{markdown_table(header, rows, text_columns=2)}\n{_WINS}\n' if rows else ''
+
+
+def _wins(methods: dict[str, MethodResult], measures: Sequence[str]) -> list[tuple[str, list[int]]]:
+    counts = [Counter(winners(methods, measure)) for measure in measures]
+    names = [*methods, ''] if len(methods) > 1 and counts[0] else []
+    return [(name or '(tie)', [count[name] for count in counts]) for name in names]
+
+
 def _describe_intervals(intervals: Sequence[Interval]) -> str:
     """What the intervals can and cannot show."""
     sentences = []
@@ -109,14 +140,16 @@ def _describe_intervals(intervals: Sequence[Interval]) -> str:
 
 
 def _breakdowns(methods: dict[str, MethodResult], measures: Sequence[str]) -> dict[str, list[Group]]:
-    """By object size and COD10K's classes: the groups that have images, under each title that applies."""
+    """By object size, subfolder and COD10K's classes: the groups that have images, under each title that applies."""
     first = next(iter(methods.values())).runs[0]
     sizes = [_SIZES[index] for index in np.digitize(first.object_shares, _SIZE_EDGES)]
     matches = [_COD10K_NAME.search(sample.name) for sample in first.samples]
     super_classes = [match[1] if match else '' for match in matches]
     classes = [f'{match[1]}: {match[2]}' if match else '' for match in matches]
+    folders = subfolders([sample.name for sample in first.samples])
     groupings = {
         'object size': (sizes, [size for size in _SIZES if size in sizes]),
+        'subfolder': (folders, sorted(set(folders))),
         'COD10K super-class': (super_classes, sorted(set(super_classes) - {''})),
         'COD10K class': (classes, sorted(set(classes) - {''})),
     }

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mmcos.reports.text import escape_latex, escape_markdown, markdown_table
-from mmcos.scoring import IMAGE_MEASURES, MAIN_MEASURES, MEASURES, Comparison
-from mmcos.scoring.results import method_names
+from mmcos.scoring import IMAGE_COLUMNS, IMAGE_MEASURES, MAIN_MEASURES, MEASURES, Comparison
+from mmcos.scoring.results import method_names, winners
 
 # By row, then by measure.
 Rows = Mapping[str, Mapping[str, float]]
+_SET_MEASURES = [key for key, measure in MEASURES.items() if not measure.restoration]
+SET_COLUMNS = ('images', 'empty_images', *_SET_MEASURES)
 
 
 class Cell(NamedTuple):
@@ -123,14 +125,24 @@ def scores_latex(results: Comparison, measures: Sequence[str]) -> str:
 
 def score_rows(results: Comparison) -> Iterator[list]:
     """Every measure in full, for CSV. `best` lists those at which the method leads."""
-    measures = [key for key, measure in MEASURES.items() if not measure.restoration]
-    keys = ['images', 'empty_images', *measures]
-    yield ['dataset', 'method', *keys, 'best', 'runs', *(f'{key}_std' for key in measures)]
+    yield ['dataset', 'method', *SET_COLUMNS, 'best', 'runs', *(f'{key}_std' for key in _SET_MEASURES)]
     for dataset, columns in score_columns(results, IMAGE_MEASURES).items():
         for method, result in results[dataset].items():
             best = ' '.join(column.measure for column in columns if column.cells[method].best)
-            scores, spreads = map(result.summary.get, keys), map(result.spread.get, measures)
+            scores, spreads = map(result.summary.get, SET_COLUMNS), map(result.spread.get, _SET_MEASURES)
             yield [dataset, method, *scores, best, len(result.runs), *spreads]
+
+
+def image_rows(results: Comparison, measure: str) -> Iterator[list]:
+    """Every run's scores of every image, for CSV. `winner` is the best method there, by `measure`."""
+    yield ['dataset', 'method', 'run', *IMAGE_COLUMNS, 'winner']
+    for dataset, methods in results.items():
+        names = (sample.name for sample in next(iter(methods.values())).runs[0].samples)
+        best = dict(zip(names, winners(methods, measure)))
+        runs = [(method, *run) for method, result in methods.items() for run in enumerate(result.runs, 1)]
+        for images in zip(*(run.images for _, _, run in runs)):
+            for (method, number, _), image in zip(runs, images):
+                yield [dataset, method, number, *image.row(), best.get(image.name)]
 
 
 def _markdown(header: Sequence[str], names: Sequence[str], columns: Sequence[Column]) -> str:

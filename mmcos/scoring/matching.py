@@ -9,6 +9,7 @@ from mmcos.folders.benchmarks import EMPTY_SCENE_PREFIX
 from mmcos.folders.checking import notices
 from mmcos.folders.naming import folder_name
 from mmcos.folders.pairing import Index, Pairing, index, pair_files
+from mmcos.folders.provenance import announce_unchecked, set_unchecked_aside
 from mmcos.folders.results import PICTURES
 from mmcos.folders.walking import walk
 from mmcos.log import logger
@@ -33,6 +34,7 @@ def find_samples(
 ) -> Samples:
     """`methods` holds a folder of maps for each run. With no sets `wanted`, those that have maps are taken."""
     sets = DataFolder(root, task).pairings('test')
+    announce_unchecked(sets.values())
     if unknown := [name for name in wanted if name not in sets]:
         raise MmcosError(f'{root} has no test set {name_some(unknown)}; it has {", ".join(sets)}')
     known = {name.casefold() for name in sets}
@@ -88,6 +90,8 @@ def find_one_set(folder: Path, truth: Path, task: str) -> list[Sample]:
                 f'{run} holds the maps of {name_some(sets)}. Name one of those folders, or use `mmcos compare`.'
             ) from None
         return next(iter(sets.values()))[''][0]
+    set_unchecked_aside(pairing)
+    announce_unchecked([pairing])
     return settle_levels(run, [Sample(pair.name, pair.image, pair.masks) for pair in pairing.pairs])
 
 

@@ -124,8 +124,7 @@ def score_image(
     # Not a view: Pillow's bool arrays hold 255 for true.
     tally = _Tally(prediction, mask.astype(np.uint8, order='C'))
     counts = tally.counts
-    alarms = (prediction >= HALF).view(np.uint8) if marked is None else marked.astype(np.uint8, order='C')
-    alarms = resize_to(alarms, mask.shape, cv2.INTER_NEAREST_EXACT)
+    alarms = alarms_of(prediction, marked, mask.shape)
     objects, objects_found = count_objects(alarms, tally.mask)
     return ImageScore(
         values={key: float(measure.of_image(tally)) for key, measure in MEASURES.items() if measure.of_image},
@@ -136,6 +135,13 @@ def score_image(
         objects=objects,
         objects_found=objects_found,
     )
+
+
+def alarms_of(prediction: np.ndarray, marked: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    """uint8 0/1, of this shape."""
+    if marked is None:
+        return (resize_to(prediction, shape) >= HALF).view(np.uint8)
+    return resize_to(marked.astype(np.uint8, order='C'), shape, cv2.INTER_NEAREST_EXACT)
 
 
 def resize_to(

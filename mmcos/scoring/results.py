@@ -1,22 +1,24 @@
 """What is kept of each method on each dataset, for tables, intervals and the report."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from mmcos.scoring.measures import CURVES, IMAGE_MEASURES, MEASURES, ImageScore
+from mmcos.scoring.mistakes import Judged
 from mmcos.scoring.samples import Sample
 from mmcos.scoring.summary import ScoreTotals
 
 
 @dataclass(frozen=True)
 class SetResult:
-    """One run on one dataset. The per-image fields cover the images that have an object."""
+    """One run on one dataset. But for `images`, the per-image fields cover the images that have an object."""
 
     summary: dict[str, float]
     curves: dict[str, np.ndarray]
+    images: list[Judged]  # Without their curves.
     samples: list[Sample]
     object_shares: np.ndarray
     values: dict[str, np.ndarray]  # (images,) for each measure.
@@ -25,11 +27,12 @@ class SetResult:
     @classmethod
     def collect(cls, scored: Iterable[tuple[Sample, ImageScore]]) -> 'SetResult':
         totals = ScoreTotals()
-        samples, shares = [], []
+        images, samples, shares = [], [], []
         values: dict[str, list[float]] = {name: [] for name in IMAGE_MEASURES}
         curves: dict[str, list[np.ndarray]] = {name: [] for name in values if MEASURES[name].peak_of}
         for sample, score in scored:
             totals.add(score)
+            images.append(Judged(sample.name, replace(score, curves=np.empty(0)), score.score))
             if score.empty:
                 continue
             samples.append(sample)
@@ -41,6 +44,7 @@ class SetResult:
         return cls(
             totals.summary(),
             totals.curves(),
+            images,
             samples,
             np.array(shares),
             {name: np.array(column) for name, column in values.items()},
@@ -99,6 +103,13 @@ class MethodResult:
 
 # By dataset, then by method. A dataset's runs all have the same images, in the same order.
 Comparison = dict[str, dict[str, MethodResult]]
+
+
+def winners(methods: Mapping[str, MethodResult], measure: str) -> list[str]:
+    """For each image with an object, the method whose mean over its runs is best. Empty for a tie."""
+    scores = MEASURES[measure].sign * np.round([result.by_image(measure) for result in methods.values()], 9)
+    names, is_best = list(methods), scores == scores.max(axis=0)
+    return [names[column.argmax()] if column.sum() == 1 else '' for column in is_best.T]
 
 
 def method_names(results: Comparison) -> list[str]:

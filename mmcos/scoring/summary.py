@@ -1,5 +1,7 @@
 """A set's scores, accumulated one image at a time."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from mmcos.scoring.detection import auroc
@@ -15,7 +17,7 @@ PROTOCOL = (
 class ScoreTotals:
     """Means over the images that have an object, and false alarms over those that have none."""
 
-    def __init__(self) -> None:
+    def __init__(self, scores: Iterable[ImageScore] = ()) -> None:
         self.images = 0
         self.empty_images = 0
         self._values = dict.fromkeys(IMAGE_MEASURES, 0.0)
@@ -27,6 +29,8 @@ class ScoreTotals:
         self._objects_found = 0
         self._scores: list[float] = []
         self._has_object: list[bool] = []
+        for score in scores:
+            self.add(score)
 
     def add(self, score: ImageScore) -> None:
         self.images += 1

@@ -104,6 +104,29 @@ def test_intervals_cover_every_measure(study):
     assert 'not that two methods do' in (out / 'table.md').read_text()
 
 
+def test_each_image_has_its_scores_and_its_winner(study):
+    root, arrays = study
+    rows, wins = read_csv(root / 'out/images.csv'), []
+    assert len(rows) == 2 * 25
+    for rough, fine in zip(rows[::2], rows[1::2]):
+        if rough['name'] == 'void':
+            assert (rough['outcome'], fine['outcome'], rough['winner']) == ('false alarm', 'empty', '')
+            continue
+        pairs = (arrays[rough['dataset'], method][rough['name']] for method in ('rough', 'fine'))
+        first, second = (reference_scores([pair])[0]['s_measure'] for pair in pairs)
+        assert [float(row['s_measure']) for row in (rough, fine)] == pytest.approx([first, second], abs=1e-6)
+        assert rough['winner'] == fine['winner'] == ('rough' if first > second else f"'{ODD}")
+        wins += [rough['dataset']] * bool(second > first)
+    page = (root / 'out/report.html').read_text()
+    assert [ODD, *[str(wins.count('COD10K'))] * 4] in table_rows(page)  # for MAE too, where lower wins
+    assert 'on 1 of 1 empty images' in page and '<figcaption>void' in page
+
+
+def test_equal_maps_tie(copy, capsys):
+    assert compare('a=fine b=fine --datasets CAMO --measures mae --worst 0 --rows 0') == 0
+    assert '|CAMO|a|0|\n|CAMO|b|0|\n|CAMO|(tie)|2|' in capsys.readouterr().out.replace(' ', '')
+
+
 def test_the_report_scores_each_class_and_size(study):
     root, arrays = study
     rows = table_rows((root / 'out/report.html').read_text())
@@ -177,7 +200,7 @@ def test_the_report_works_in_a_browser(study, tmp_path):
     dom = subprocess.check_output(command, text=True, timeout=120)
     seen = json.loads(html.unescape(re.search('<body>(.*)</body>', dom, re.S)[1]))
     widths = seen.pop('widths')
-    assert len(widths) == 1 + 2 * (1 + 2 * 2)
+    assert len(widths) == 1 + 2 * (1 + 2 * 2) + 1  # the last is a false alarm
     assert min(widths) > 0
     assert seen == {'methods': ['rough', ODD], 'weight': '700', 'injected': 0, 'overflow': 0}
 

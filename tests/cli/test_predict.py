@@ -116,7 +116,7 @@ def test_robustness_scores_each_condition_as_a_test_run_does(trained, generated,
         '--no-fast',
     ]
     assert main(['robustness', *models, *options]) == 0
-    with next(tmp_path.glob('*.csv')).open(encoding='utf-8-sig') as table:
+    with (tmp_path / 'robustness.csv').open(encoding='utf-8-sig') as table:
         rows = {(row['model'], row['degradation'], row['level']): row for row in csv.DictReader(table)}
     assert len(rows) == 2 * 7 and list(tmp_path.glob('*.png'))
     assert (
@@ -128,6 +128,15 @@ def test_robustness_scores_each_condition_as_a_test_run_does(trained, generated,
         float(rows['nun', 'snow', 'heavy'][key]) == pytest.approx(scores[key], abs=1e-4)
         for key in ('mae', 'psnr')
     )
+    by_image = csv.DictReader((tmp_path / 'robustness_images.csv').read_text().splitlines())
+    scored = {(r['model'], r['degradation'], r['level'], r['name']): float(r['s_measure']) for r in by_image}
+    tested = csv.DictReader((tmp_path / 'test_images.csv').read_text().splitlines())
+    heavy = {row['name']: float(row['s_measure']) for row in tested}
+    assert len(scored) == 2 * 7 * 5
+    assert {name: scored['nun', 'snow', 'heavy', name] for name in heavy} == pytest.approx(heavy, abs=1e-4)
+    most_hurt = min(heavy, key=lambda name: heavy[name] - scored['nun', 'clean', 'none', name])
+    shown = (tmp_path / 'robustness.html').read_text().split('<summary>snow, heavy')[1]
+    assert shown.split('<figcaption>')[1].startswith(most_hurt)
 
 
 def test_only_an_unchanged_result_of_the_same_photo_is_replaced(predict, tmp_path, capsys):

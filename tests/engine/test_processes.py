@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -118,6 +119,10 @@ def test_two_processes_agree_with_each_other_and_with_one(kind, generated, tmp_p
     (two,) = json.loads((tmp_path / 'two/metrics.json').read_text()).values()
     (one,) = testing.test(load_config(config, work_dir=tmp_path / 'one'), model).values()
     assert one['images'] == 5 and two == pytest.approx(one, abs=1e-4)
+    pages = [(tmp_path / run / 'test_report.html').read_text() for run in ('one', 'two')]
+    shown = [re.findall(r'<figcaption>(\S+)', page) for page in pages]
+    assert shown[0] == shown[1] and len(shown[0]) == 5
+    assert len((tmp_path / 'two/test_images.csv').read_text().splitlines()) == 1 + 5
 
 
 def test_two_nodes_learn_what_one_process_learns_from_the_whole_batch(generated, tmp_path):

@@ -1,5 +1,6 @@
 import csv
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -31,12 +32,20 @@ def test_tables_hold_each_score_under_its_severity(tmp_path):
     Image.open(plot).verify()
 
 
-def test_the_plot_starts_from_the_clean_score(tmp_path, monkeypatch):
+def test_the_plot_starts_from_the_clean_score_and_breaks_at_levels_that_were_not_run(tmp_path, monkeypatch):
     drawn = []
     monkeypatch.setattr(severity, 'draw_panels', lambda grid, share_y: drawn.extend(grid) or b'')
     severity.write_robustness(ROWS, tmp_path, 'dice')
     ((panel,),) = drawn
-    assert panel.lines == {'nun': ([0, 1, 3], [0.9, 0.8, 0.6]), ODD: ([2], [0.5])}
+    assert list(panel.lines) == ['nun', ODD]
+    expected = [[0.9, 0.8, np.nan, 0.6], [np.nan, np.nan, 0.5, np.nan]]
+    np.testing.assert_array_equal([y for _, y in panel.lines.values()], expected)
+
+
+def test_the_plot_of_eight_degradations_is_about_as_wide_as_a_laptop(tmp_path):
+    rows = [dict(ROWS[0], degradation=name) for name in 'abcdefgh']
+    width, height = Image.open(severity.write_robustness(rows, tmp_path, 'dice')[-1]).size
+    assert height < width < 1500
 
 
 def test_an_unknown_metric_is_named_and_the_scores_are_kept(tmp_path):
