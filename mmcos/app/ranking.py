@@ -76,12 +76,14 @@ class Ranking:
 
     def next(self, held: Collection[str]) -> Photo | None:
         """The best that a page does not hold yet. Skipped photos come again once no other is left."""
-        while True:
-            scoring = bool(self._unscored)
-            best = next((photo for photo in self._front(len(held) + 1) if photo.key not in held), None)
-            if not scoring or (best and not best.skipped and time.monotonic() > self._start + _HEAD_START):
-                return best
-            time.sleep(0.1)
+        scoring = self.is_scoring
+        best = next((photo for photo in self._front(len(held) + 1) if photo.key not in held), None)
+        too_soon = time.monotonic() < self._start + _HEAD_START or (best and best.skipped)
+        return None if scoring and too_soon else best
+
+    @property
+    def is_scoring(self) -> bool:
+        return bool(self._unscored)
 
     def prediction(self, photo: Photo) -> Prediction | None:
         """None for a photo that cannot be read, which is then left out."""

@@ -82,8 +82,9 @@ class Review:
         ]
         return dict(self._ranking.progress(), commands=[printable(shlex.join(one)) for one in commands])
 
-    def next(self, held: list[str]) -> dict[str, object] | None:
-        """A photo with the model's marks, of which the doubtful ones are off. None if no photo is left."""
+    def next(self, held: list[str]) -> dict[str, object] | str | None:
+        """A photo with the model's marks, of which the doubtful ones are off. Or 'soon', or None at the end."""
+        scoring = self._ranking.is_scoring
         while photo := self._ranking.next(held):
             try:
                 pixels = self._read(photo.key)
@@ -102,7 +103,7 @@ class Review:
                     skipped=bool(photo.skipped),
                     marks=marks + _marks(_regions(prediction.doubtful), self._model, on=False),
                 )
-        return None
+        return 'soon' if scoring else None
 
     def box(self, key: str, box: list[float]) -> list[Mark]:
         pixels = self._read(key)

@@ -10,8 +10,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Thread
+from threading import Thread, current_thread
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 import cv2
 import numpy as np
@@ -88,7 +89,13 @@ def serve(page: str, calls: Calls, port: int | None = None, work: Callable[[], N
     files = {f'/{name}': _STATIC / name for name in ('page.css', 'page.js', f'{page}.js')}
     files['/'] = _STATIC / f'{page}.html'
     calls = {**calls, 'news': lambda: _news.text}
-    application = Request.application(lambda request: _answer(request, files, calls))
+    answering: WeakSet[Thread] = WeakSet()
+
+    @Request.application
+    def application(request: Request) -> 'Response':
+        answering.add(current_thread())
+        return _answer(request, files, calls)
+
     logging.getLogger('werkzeug').setLevel(logging.ERROR)  # it would list each request
     with _listen(port) as listener:
         port = listener.getsockname()[1]
@@ -103,6 +110,8 @@ def serve(page: str, calls: Calls, port: int | None = None, work: Callable[[], N
             work()
     finally:
         server.shutdown()
+        for thread in list(answering):  # Python aborts if it ends while one is inside torch
+            thread.join()
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -377,6 +377,18 @@ def test_it_answers_only_its_own_page_and_keeps_no_photo_of_a_tab_that_left(app,
     assert answer(app, '/begin', '{}', Host='other.invalid', Origin='http://other.invalid') == 403
 
 
+def test_a_stop_lets_the_work_in_hand_end(visit, two, tmp_path):
+    (tmp_path / 'slow_hub.py').write_text(SLOW_HUB)
+    with running(tmp_path, 'app', write_model(tmp_path / 'slow.onnx'), '--import', 'slow_hub.py') as server:
+        (page := visit(server)).locator('#upload').set_input_files(two)
+        expect(page.locator('#work')).to_contain_text('Downloading')
+        server.process.terminate()
+        expect(page.locator('#work')).to_contain_text('Looking at')  # it takes no more calls
+        (tmp_path / 'go').touch()
+        says(page, 'Found 2 objects')
+        assert server.process.wait() == 0
+
+
 def test_mistakes_are_named_before_a_page_starts(app, two, tmp_path, capsys):
     model, photos = str(app.folder / 'bright.onnx'), write_photo(tmp_path / 'photos/a.png').parent
     other = write_photo(tmp_path / 'other/b.png').parent

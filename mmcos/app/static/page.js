@@ -8,7 +8,7 @@ export const make = (tag, properties, ...children) => {
 };
 
 const LOST = 'No answer from mmcos. This page keeps trying: if mmcos has stopped, start it again.';
-const pause = milliseconds => new Promise(resolve => setTimeout(resolve, milliseconds));
+export const pause = milliseconds => new Promise(resolve => setTimeout(resolve, milliseconds));
 const post = (name, body) => fetch(name, {
   method: 'POST',
   ...(body instanceof ArrayBuffer ? {body} : {body: JSON.stringify(body), headers: {'Content-Type': 'application/json'}}),

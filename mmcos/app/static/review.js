@@ -1,5 +1,5 @@
 // The page of `mmcos review`. It moves on only once a decision is on the disk.
-import {$, busy, call, say} from './page.js';
+import {$, busy, call, pause, say} from './page.js';
 
 const AHEAD = 2, MOST_UNDONE = 200, LEAST_DRAG = 6;
 const svg = $('#marks');
@@ -51,10 +51,12 @@ async function count() {
 // One request at a time, which names the photos that the page holds. It resolves to whether there was another.
 function fetchOne() {
   const held = () => [card, ...ahead].filter(Boolean).map(one => one.key);
-  return fetching ??= call('next', {held: held()}).then(next => {
+  return fetching ??= (async () => {
+    let next;
+    while ((next = await call('next', {held: held()})) === 'soon') await pause(250);
     if (next && !held().includes(next.key)) ahead.push(next);
     return Boolean(next);
-  }).finally(() => fetching = null);
+  })().finally(() => fetching = null);
 }
 
 async function advance() {
