@@ -77,6 +77,9 @@ def migrate(record: Record, source: object) -> None:
             if 'type' in (part := _part(config, *path)) and is_a(part, *kinds):
                 part.setdefault(name, value)
     if version < FORMAT:
+        for step in parts_of(config, 'Degrade'):
+            if step.get('preset') == 'none':
+                step['preset'] = None
         by_position = 'position' in [dataset.pop('split_by', None) for dataset in parts_of(config, DATASET)]
         record.update(Record(format=FORMAT, spec=_spec_in(config), began_in=1 if by_position else version))
         if not _part(config).get('resume'):  # or `load_from` names the run's own checkpoint

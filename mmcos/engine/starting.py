@@ -71,7 +71,8 @@ def _refuse_other_start(start: str, record: Record, folder: Path) -> None:
 def _as_it_began(cfg: Config, record: Record) -> Divider:
     """A run of an earlier format keeps its pairs, and how it trained on degraded images."""
     then, now = RunSpec.from_settings(record['spec']), RunSpec.of(cfg.get('test_dataloader'))
-    if then.degrades and (then.name_size(), then.conditions) == (now.name_size(), now.conditions):
+    has_rules = then.degrades or 'degradation' in cfg.get('asked', ())
+    if has_rules and (then.name_size(), then.conditions) == (now.name_size(), now.conditions):
         take_recipe_settings(cfg, stored_setting(record, 'model'))
         dataset = cfg.train_dataloader.dataset
         pipeline = stored_setting(record, 'train_dataloader', 'dataset').get('pipeline')
