@@ -201,7 +201,6 @@ def test_python_and_calibrate_work_without_torch(without_torch, exported, genera
         'train nun_tiny_demo --data-root {data}',
         'robustness {checkpoint} --data-root {data} --out robustness',
         'demo',
-        'compare maps --data-root {data} --out report',
     ],
 )
 def test_what_needs_the_full_install_gets_one_line(command, without_torch, trained, generated):

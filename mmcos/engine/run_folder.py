@@ -42,8 +42,10 @@ def resumable_checkpoints(folder: Path) -> dict[int, Path]:
 
 def set_aside_earlier_run(folder: Path) -> Path | None:
     """Move an earlier run's results to a new subfolder, and return it."""
-    files = [folder / POINTER, *resumable_checkpoints(folder).values(), folder / MODEL, folder / METRICS]
-    files = [path for path in files if path.exists()]
+    from mmcos.reports.runs import TEST_FILES
+
+    named = (folder / name for name in dict.fromkeys((POINTER, MODEL, METRICS, *TEST_FILES)))
+    files = [path for path in (*resumable_checkpoints(folder).values(), *named) if path.exists()]
     if not files:
         return None
     earlier = Path(tempfile.mkdtemp(prefix=time.strftime('earlier_%Y%m%d_%H%M%S_'), dir=folder))

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 from mmcos.errors import MmcosError, name_some
 from mmcos.folders.record import Entry, origin_of, read_record
-from mmcos.folders.results import PICTURES
+from mmcos.folders.results import PICTURES, TABLES
+from mmcos.imaging.capture import capture_time
 from mmcos.imaging.decoding import JPEG_SUFFIXES, read_header
 from mmcos.imaging.reading import find_bits
 from mmcos.inference.frames import check_every
@@ -46,16 +47,22 @@ class Backlog:
 
     def __init__(self, journal: Journal, jobs: Sequence[Job], inputs: Sequence[Path], wanted: Wanted) -> None:
         self._journal, self._record = journal, read_record(journal.out)
-        self._has_tables = any(entry.maker == journal.maker for entry in self._written('images.csv'))
+        self._tabled_by = {entry.maker for name in TABLES for entry in self._written(name)}
+        self._has_tables = journal.maker in self._tabled_by
         # Tables that are there must not fall behind.
         self.wanted = replace(wanted, tables=wanted.tables or wanted.pictures != 'all' or self._has_tables)
         self.tasks: list[Task] = []
+        self._changed: list[Path] = []
         self.amended = self._gone(jobs, inputs)
         folders: dict[str, list[Job]] = defaultdict(list)
         for job in jobs:
             folders[os.path.dirname(job.place)].append(job)
         for neighbours in folders.values():
             self._review(neighbours)
+        if self._changed:
+            logger.warning(
+                f'These files have changed, so their results are replaced: {name_some(self._changed)}.'
+            )
 
     def _review(self, jobs: list[Job]) -> None:
         lines = [self._line(job) for job in jobs]
@@ -84,6 +91,12 @@ class Backlog:
                     f'The results of {done.file} in {self._journal.out} would be overwritten by those of '
                     f'{job.source}. Give both of their folders in one command, or name a new output folder.'
                 )
+            if done.taken and not done.gone and (taken := capture_time(job.source)) not in ('', done.taken):
+                raise MmcosError(
+                    f'{job.source} was taken at {taken}, but {self._journal.out} has the results of a namesake from '
+                    f'{done.taken}. Copy each card into a folder of its own, or name a new output folder.'
+                )
+            self._changed.append(job.source)
             return None
         return None if job.is_video and done.every != self.wanted.every else done
 
@@ -121,19 +134,33 @@ class Backlog:
         return [
             self._record[one][-1]
             for one in names
-            if one in self._record and os.path.exists(os.path.join(out, one))
+            if one in self._record and _has_content(os.path.join(out, one))
         ]
 
     def _gone(self, jobs: Sequence[Job], inputs: Sequence[Path]) -> list[Done]:
         """What an input folder no longer holds. The files of other folders stay for as long as the tables do."""
         folders = tuple(os.path.join(os.path.abspath(given), '') for given in inputs if given.is_dir())
         names = {job.name for job in jobs}
-        gone = [done for done in self._journal.done.values() if not done.gone and done.name not in names]
-        if self._has_tables and (gone := [done for done in gone if done.place.startswith(folders)]):
+        absent = [done for done in self._journal.done.values() if not done.gone and done.name not in names]
+        gone = [done for done in absent if done.place.startswith(folders)] if self._tabled_by else absent
+        others = self._tabled_by - {self._journal.maker} if self.wanted.tables else set()
+        if lost := [
+            done.file for done in absent if done.maker in others and not done.place.startswith(folders)
+        ]:
+            raise MmcosError(
+                f'The tables in {self._journal.out} are of another model or other settings, and would lose '
+                f'{name_some(lost)}. Give all their folders in one command, or name a new output folder.'
+            )
+        if self._has_tables and gone:
             logger.warning(
                 f'No longer there, and so not in the tables: {name_some(done.file for done in gone)}.'
             )
         return [done._replace(gone=True) for done in gone if self.wanted.tables]
+
+
+def _has_content(path: str) -> bool:
+    """A power cut can leave a file empty."""
+    return os.path.exists(path) and os.path.getsize(path) > 0
 
 
 def _origin(job: Job) -> str:

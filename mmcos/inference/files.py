@@ -113,7 +113,8 @@ class FileRun:
             return skipped(task, self.maker, prediction)
         # Queued results keep only their small maps; the full-size arrays belong to this copy.
         prediction, source = replace(prediction), task.job.source
-        findings = of_photo(prediction, capture_time(source)) if self.wanted.tables else None
+        taken = capture_time(source)
+        findings = of_photo(prediction, taken) if self.wanted.tables else None
         photo = cache(lambda: read_image(source, bits=self._bits(task)))
         for kind, name in task.outputs.items():
             if self.wanted.pictures == 'found' and not prediction.objects:
@@ -128,7 +129,7 @@ class FileRun:
             write_find(self.out, task.job.name, boxes, prediction.size, read)
         finds = findings and min(len(findings.objects), 1)
         done = _done(task, self.maker)._replace(origin=origin_of(source), bits=task.bits, finds=finds)
-        return done, findings
+        return done._replace(taken=taken), findings
 
     def _frames(self, task: Task) -> Outcome:
         source, every, bits = task.job.source, self.wanted.every, self._bits(task)
@@ -150,7 +151,7 @@ class FileRun:
         notes.unlink()
         frames, finds = len(findings.images), len({row[0] for row in findings.objects})
         done = _done(task, self.maker)._replace(origin=origin, bits=task.bits, every=every)
-        return done._replace(frames=frames, finds=finds), findings
+        return done._replace(frames=frames, finds=finds, taken=taken), findings
 
     def _drawn(self, task: Task, frames: Iterator[tuple[Frame, FrameResult]]) -> Iterator[Frame]:
         masks = self.out / task.outputs['mask'] if 'mask' in task.outputs else None

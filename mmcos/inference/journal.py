@@ -29,6 +29,7 @@ class Done(NamedTuple):
     finds: int | None = None  # how many of its frames hold an object, or None if nobody asked
     fault: str = ''
     gone: bool = False  # from the tables
+    taken: str = ''  # by the camera's clock
 
 
 class Journal:
@@ -61,7 +62,11 @@ class Journal:
                 [done for done in self.done.values() if done.maker == self.maker and not done.gone]
             )
             lines.sort(key=lambda done: done.name.rpartition('/'))
-            files = ((done.file, done.name, rows) for done, rows in self._with_findings(lines) if rows)
+            files = (
+                (_as_seen_from_here(done), done.name, rows)
+                for done, rows in self._with_findings(lines)
+                if rows
+            )
             totals = tabulate(files, self.out)
             found = self._with_findings([done for done in lines if done.finds])
             finds = (_find(done, rows) for done, rows in found if rows)
@@ -75,6 +80,11 @@ class Journal:
                     file.seek(self.positions[done.name])
                     text = json.loads(file.readline())[1]
                     yield done, text and Findings(*json.loads(text))
+
+
+def _as_seen_from_here(done: Done) -> str:
+    """Its path as it was typed, unless that was in another folder, where it may have meant another file."""
+    return done.file if os.path.abspath(done.file) == done.place else done.place
 
 
 def _find(done: Done, findings: Findings) -> Find:

@@ -315,3 +315,41 @@ def test_the_gallery_shows_the_surest_find_first_and_follows_the_photos():
     assert predict('in', pictures='none', threshold=50) == 1
     assert [find[0] for find in gallery()['finds']] == ['a/middle.jpg', 'clip.mp4']
     assert {path.stem for path in Path('out', shown['pictures']).iterdir()} == set(keys[1:3])
+
+
+def test_another_card_at_the_same_place_does_not_replace_the_first(capsys):
+    def shoot(day, width):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f'2024:05:{day} 06:30:00'
+        Image.fromarray(scene((5, 5, width, 9))).save('card/IMG_1.jpg', exif=exif, quality=100)
+
+    os.mkdir('card')
+    for width in (10, 20):  # the same photo, edited
+        shoot(17, width)
+        assert predict('card') == 1
+    assert 'have changed' in capsys.readouterr().err
+    shoot(18, 30)
+    with pytest.raises(MmcosError, match='folder of its own'):
+        predict('card')
+    assert table('objects', 'width') == ['20']
+
+
+def test_no_run_drops_the_rows_of_another_folder(tmp_path, monkeypatch):
+    card('ridge', [1, 2])
+    card('creek', [4])
+    predict('ridge', pictures='none')
+    with pytest.raises(MmcosError, match='would lose'):
+        predict('creek', pictures='none', threshold=0.7)
+    os.unlink('out/images.csv')
+    monkeypatch.chdir('creek')
+    shutil.copy('../model', '.')
+    predict('04.png', out='../out', pictures='none')
+    monkeypatch.chdir(tmp_path)
+    assert table('folders', 'folder', 'photos') == ['. 1', f'{tmp_path / "ridge"} 2']
+
+
+def test_a_result_that_a_power_cut_left_empty_is_made_again():
+    card('in', [1, 2])
+    predict('in')
+    Path('out/01.png').write_bytes(b'')
+    assert predict('in') == 1 and read_map('out/01.png').any()
