@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from mmcos.errors import MmcosError, name_some
 from mmcos.extras import require
 from mmcos.files import atomic_path
 from mmcos.folders.checking import check_split
+from mmcos.folders.copies import fingerprints
 from mmcos.folders.layouts import DataFolder, masks_among
 from mmcos.folders.leaks import seen_among, trained_among
 from mmcos.folders.naming import folder_name, split_of
@@ -20,7 +21,7 @@ from mmcos.folders.outputs import guard
 from mmcos.folders.pairing import Pair, Sets, all_pairs, read_truth
 from mmcos.folders.walking import data_files, is_picture
 from mmcos.inference import Predictor, StoredDecision
-from mmcos.inference.decision import EVEN, FALSE_ALARMS, calibrated, points
+from mmcos.inference.decision import EVEN, FALSE_ALARMS, LOWEST, calibrated, points
 from mmcos.inference.onnx_backend import METADATA_KEY
 from mmcos.log import logger
 from mmcos.parallel import parallel_map
@@ -29,6 +30,7 @@ from mmcos.scoring.detection import Calibration, calibrate
 
 EMPTY = 'empty'
 Labels = dict[Path, bool]  # whether each photo holds an object
+_AT_THRESHOLD = ('false_alarm_rate', 'false_alarm_area', 'found_rate', 'objects_found')
 
 
 def calibrate_model(
@@ -52,16 +54,35 @@ def calibrate_model(
         for path in filter(None, (curve if any(has_object) else None, save)):
             guards.enter_context(guard(path.parent, [path], [root, model_file(source)]))
         predictions = tqdm(predictor.each(labels), total=len(labels), unit='photo', disable=None)
-        scores = [points(prediction.peak) for prediction in predictions]
+        scores = [max(points(prediction.peak), LOWEST) for prediction in predictions]
         found = calibrate(scores, has_object, false_alarms, EVEN)
         if save:
             settings = StoredDecision(
-                min_area=predictor.min_area, tile=predictor.tile, second_look=predictor.second_look
+                min_area=predictor.min_area,
+                tile=predictor.tile,
+                second_look=predictor.second_look,
+                chosen_on=sorted(set(fingerprints(list(labels)))),
             )
             write_with_decision(source, save, calibrated(found, false_alarms) | settings)
         if any(has_object):
             write_curve(curve, scores, has_object, found)
     return found
+
+
+def without_own_alarms(
+    scores: Mapping[str, dict[str, float]], sets: Sets, decision: StoredDecision
+) -> dict[str, dict[str, float]]:
+    """A test's scores by set. One with photos that chose the threshold loses the measures that depend on it."""
+    kept = dict(scores)
+    for name, pairs in sets.items():
+        if name in scores and (chose := seen_among(pairs, decision.get('chosen_on', ()))):
+            logger.warning(
+                f"{len(chose):,} of the {len(pairs):,} images of {name} chose the model's threshold "
+                f'({name_some(pair.image for pair in chose)}), so its false alarms and finds are left out. '
+                'To measure those, test on photos that `mmcos calibrate` did not see.'
+            )
+            kept[name] = {key: value for key, value in scores[name].items() if key not in _AT_THRESHOLD}
+    return kept
 
 
 def _labels(root: Path, empty: Sequence[str], seen: Sequence[str]) -> Labels:
@@ -87,12 +108,23 @@ def _labels(root: Path, empty: Sequence[str], seen: Sequence[str]) -> Labels:
     for mark, kind in ((False, 'Empty'), (True, 'With an object')):
         if folders := Counter(pair.image.parent for pair, has in zip(pairs, marks) if has == mark):
             logger.info(f'{kind}: {folders.total():,} photos of {name_some(folders)}.')
+    places = (_place(root, pair.image) for pair in pairs)
+    if tested := sum(split_of(*place) == 'test' for place in places):
+        logger.warning(
+            f'{tested:,} of these photos lie in a test folder. As they choose the threshold, they can no longer '
+            'test its false alarms and finds. To keep them for that, calibrate on other photos, such as a val folder.'
+        )
     return {pair.image: mark for pair, mark in zip(pairs, marks)}
 
 
 def _sorted(root: Path, photos: Sequence[Path], split: str) -> Sets:
-    """The photos with no masks that a split has, chosen as `DataFolder` chooses pairs."""
+    """The photos with no masks that a split has, chosen as `DataFolder` chooses pairs.
+
+    A folder is divided only if every photo lies in a split. Otherwise `test` is a name like any other.
+    """
     splits = {photo: split_of(*photo.relative_to(root).parts[:-1]) for photo in photos}
+    if None in splits.values():
+        splits = dict.fromkeys(photos)
     present = set(splits.values())
     if split == 'val' and 'test' not in present:
         return {}
@@ -102,8 +134,12 @@ def _sorted(root: Path, photos: Sequence[Path], split: str) -> Sets:
     return {'photos': [Pair(photo.name, photo, ()) for photo in photos if splits[photo] in wanted]}
 
 
+def _place(root: Path, photo: Path) -> tuple[str, ...]:
+    return folder_name(root), *photo.relative_to(root).parts[:-1]
+
+
 def _outside_empty_folders(root: Path, photos: Sequence[Path], empty: Sequence[str]) -> list[bool]:
-    places = [(folder_name(root), *photo.relative_to(root).parts[:-1]) for photo in photos]
+    places = [_place(root, photo) for photo in photos]
     if not empty and all(len(place) == 1 for place in places):
         logger.info(f'{root} has no masks and no folders, so all its photos are taken to be empty.')
         return [False] * len(photos)

@@ -1,6 +1,6 @@
 """Scores and thresholds, and the decision that a model's file carries.
 
-A threshold below 1 is a probability. From 1 it counts points out of 100, which stay readable where probabilities
+A threshold below 1 is a probability. From 10 it counts points out of 100, which stay readable where probabilities
 crowd against 1. Scores come in their threshold's unit, so the two can always be compared.
 """
 
@@ -16,6 +16,7 @@ from mmcos.errors import MmcosError
 from mmcos.scoring.detection import Calibration, calibrate, empty_images_needed
 
 EVEN = 50.0  # the points of probability 0.5
+LOWEST = 10.0  # threshold in points. Below it every pixel counts, and whoever gives 1 means the opposite
 FALSE_ALARMS = 0.05
 _LOGIT_AT_75 = 5
 
@@ -28,6 +29,7 @@ class StoredDecision(TypedDict, total=False):
     tile: bool
     second_look: bool
     calibration: dict[str, float]  # what the threshold was chosen on, and gave there
+    chosen_on: list[str]  # the fingerprints of the photos that `calibrate` chose it on
 
 
 def in_points(threshold: float) -> bool:
@@ -59,13 +61,14 @@ def cutoff(threshold: float) -> np.float32:
 
 
 def as_points(threshold: float) -> float:
-    return points(float(cutoff(threshold)))
+    return max(points(float(cutoff(threshold))), LOWEST)
 
 
 def check_decision(threshold: float, min_area: int, outline: float | None = None) -> None:
-    if not 0 < threshold < 100:
+    if not (0 < threshold < 1 or LOWEST <= threshold < 100):
         raise MmcosError(
-            f'The threshold is a score out of 100, such as 70, or a probability below 1, not {threshold}.'
+            f'The threshold is a score out of 100, from {LOWEST:g} to 99.9, or a probability below 1, '
+            f'not {threshold:g}.'
         )
     if outline is not None and not 0 < outline < 1:
         raise MmcosError(f'The outline is a probability above 0 and below 1, such as 0.5, not {outline}.')

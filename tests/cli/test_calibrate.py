@@ -3,13 +3,15 @@ import json
 import shlex
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import pytest
 
 import mmcos
-from mmcos.apis.calibrate import write_with_decision
+from mmcos.apis.calibrate import without_own_alarms, write_with_decision
 from mmcos.cli import main
+from mmcos.folders import DataFolder
 from mmcos.imaging.reading import read_map
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.imaging.writing import write_image
@@ -71,13 +73,45 @@ def test_the_printed_command_decides_with_the_threshold_of_the_empty_folder(save
 
 
 @pytest.mark.parametrize('masks', [True, False])
-def test_val_chooses_the_threshold_and_test_stays_untouched(masks):
+def test_val_chooses_the_threshold_and_test_stays_untouched(masks, capsys):
     for split, top in (('train', 15), ('val', 5), ('test', 20)):
         if masks:
             photos(f'data/{split}', 1, 2, top, 99, with_object=[99])
         else:
             photos(f'data/{split}/empty', 1, 2, top)
     assert calibrate('data', '--save', 'new.onnx') == 0 and mmcos.load('new.onnx').threshold == 75
+    assert 'test folder' not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize('stray', ['test', 'val'])
+def test_one_folder_with_the_name_of_a_split_divides_nothing(stray):
+    photos('trap/cam/Empty', 1, 2, 5), photos(f'trap/cam/{stray}', 99)
+    assert calibrate('trap', '--save', 'new.onnx') == 0 and mmcos.load('new.onnx').threshold == 75
+
+
+def test_photos_that_chose_the_threshold_do_not_test_it(capsys):
+    photos('data/test', 1, 2, 5, 99, with_object=[99])
+    assert calibrate('data', '--save', 'new.onnx') == 0
+    assert '4 of these photos lie in a test folder' in capsys.readouterr().err
+    photos('mixed', 5, 7, 98, with_object=[98]), photos('fresh', 7, 98, with_object=[98])
+    sets = DataFolder('mixed').sets('test') | DataFolder('fresh').sets('test')
+    scores = dict.fromkeys(sets, dict(dice=0.5, auroc=1, false_alarm_rate=0, found_rate=1))
+    new, old = (mmcos.load(name).backend.info.decision for name in ('new.onnx', 'old.onnx'))
+    assert without_own_alarms(scores, sets, new) == scores | dict(mixed=dict(dice=0.5, auroc=1))
+    assert without_own_alarms(scores, sets, old) == scores
+
+
+def test_photos_are_read_at_the_models_depth_or_else_at_their_sets():
+    paths = [Path('dim.png'), Path('marked.png')]
+    deep = np.full((32, 32), 80, np.uint16)
+    cv2.imwrite('dim.png', deep)
+    deep[:2, :2] = 4095
+    cv2.imwrite('marked.png', deep)
+    model = mmcos.load('old.onnx')
+    for bits, level in ((None, 5), (10, 20)):  # 80 of 4,095, and of 1,023
+        model.backend.info = model.backend.info._replace(bits=bits)
+        for found in (model(paths), model(iter(paths)), model.each(paths)):
+            assert [one.logits[-1, -1] for one in found] == [level, level]
 
 
 @pytest.mark.parametrize('with_object', [None, []])
@@ -128,7 +162,7 @@ def scores_of_test(trained, decision, *flags):
 @pytest.mark.parametrize('flags', [[], ['--tta']])
 def test_a_test_run_counts_alarms_and_objects_at_the_models_threshold(flags, trained):
     scenes(3)
-    low, high = (scores_of_test(trained, dict(threshold=points), *flags) for points in (2.0, 99.0))
+    low, high = (scores_of_test(trained, dict(threshold=points), *flags) for points in (10.0, 99.0))
     for key in ('false_alarm_rate', 'found_rate', 'objects_found'):
         assert (low[key], high[key]) == (1, 0)
     assert low['dice'] == high['dice']

@@ -140,7 +140,15 @@ def test_scores_keep_their_order_where_probabilities_round_to_one():
 
 @pytest.mark.parametrize(
     'settings',
-    [dict(threshold=0), dict(threshold=128), dict(threshold=np.nan), dict(min_area=-1), dict(outline=1)],
+    [
+        dict(threshold=0),
+        dict(threshold=1),
+        dict(threshold=9.9),
+        dict(threshold=128),
+        dict(threshold=np.nan),
+        dict(min_area=-1),
+        dict(outline=1),
+    ],
 )
 def test_a_meaningless_decision_is_refused(settings):
     with pytest.raises(MmcosError):
