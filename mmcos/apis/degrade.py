@@ -13,7 +13,7 @@ from mmcos.folders.record import read_record
 from mmcos.folders.walking import data_files, is_picture
 from mmcos.imaging.decoding import read_header
 from mmcos.imaging.degradations import check_names, degrade, rng_for
-from mmcos.imaging.reading import read_image
+from mmcos.imaging.reading import find_bits, read_image
 from mmcos.imaging.writing import write_photo
 from mmcos.log import logger
 from mmcos.parallel import map_files
@@ -39,10 +39,11 @@ def degrade_folder(
     if not photos:
         raise MmcosError(f'{source} holds no photos to degrade')
     planned = {target / path.relative_to(source): path for path in files}
+    bits = find_bits(photos)
 
     def write(copy: Path) -> None:
         if (path := planned[copy]) in photos:
-            image = degrade(read_image(path), preset, level, rng_for(path.stem, seed))
+            image = degrade(read_image(path, bits=bits), preset, level, rng_for(path.stem, seed))
             write_photo(copy, image, read_header(path).orientation)
         else:
             with atomic_path(copy) as partial:

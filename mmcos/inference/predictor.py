@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TypeVar, overload
@@ -76,7 +76,12 @@ class Predictor:
             raise MmcosError(
                 f'Expected a path, a PIL image, an RGB array or a list, not {type(images).__name__}.'
             )
-        batches = in_batches(map(self.prepare, images), self.photos_at_once)
+        rest = iter(images)
+        known = list(islice(rest, 1))
+        if isinstance(images, Collection) or any(isinstance(one, str | PathLike) for one in known):
+            known += rest  # but a stream of pixels may not fit in memory
+        bits = self.bits_for(Path(one) for one in known if isinstance(one, str | PathLike))
+        batches = in_batches((self.prepare(one, bits) for one in chain(known, rest)), self.photos_at_once)
         return [prediction for batch in batches for prediction in self.infer(batch)]
 
     def stream(self, video: str | PathLike, every: float | None = None) -> Iterator[FrameResult]:
@@ -85,9 +90,12 @@ class Predictor:
 
         return stream(self, Path(video), every)
 
-    def bits_for(self, files: Iterable[Path]) -> int | None:
-        """The one depth at which to read the 16-bit photos among these: the model's, unless theirs is greater."""
-        return max(filter(None, (self.backend.info.bits, find_bits(files))), default=None)
+    def bits_for(self, files: Iterable[Path] = (), found: int | None = None) -> int | None:
+        """The one depth at which to read the 16-bit photos among these: the model's, as in its tests, or else theirs.
+
+        `found` is theirs, where that is already known.
+        """
+        return self.backend.info.bits or found or find_bits(files)
 
     def each(self, files: Collection[Path], bits: int | None = None) -> Iterator[Prediction]:
         """For any number of files, which threads read while the network runs."""

@@ -121,3 +121,14 @@ def test_clean_counterparts_and_depth_are_not_degraded(tmp_path):
     assert [name for name, data in contents(tmp_path / 'copy').items() if data != contents(source)[name]] == [
         'images/a.png'
     ]
+
+
+def test_deep_photos_are_read_at_one_depth(tmp_path):
+    (tmp_path / 'in').mkdir()
+    grey = np.random.default_rng(0).integers(0, 60, (32, 48), np.uint16)
+    for name, gain in (('dim', 16), ('bright', 64)):
+        Image.fromarray(grey * gain).save(tmp_path / f'in/{name}.png')
+    assert run(tmp_path / 'in', tmp_path / 'out') == 0
+    in_12_bits = np.dstack(3 * [grey]).astype(np.uint8)
+    expected = degrade(in_12_bits, 'low-light', 'medium', rng_for('dim', 0))
+    np.testing.assert_array_equal(read_image(tmp_path / 'out/dim.png'), expected)
