@@ -49,7 +49,7 @@ def write_find(
     if not boxes:
         return remove_find(out, name)
     left, top, width, height = boxes[0]
-    span = max(1.5 * width, 1.5 * height, min(size) / 8)
+    span = min(max(1.5 * width, 1.5 * height, min(size) / 5), max(size))
     scale = min(_SIDE / span, 1)
     photo = read((math.ceil(size[0] * scale), math.ceil(size[1] * scale)))
     scale = len(photo) / size[0]

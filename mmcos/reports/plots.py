@@ -57,7 +57,9 @@ def new_figure(width: float, height: float, names: str = '') -> Iterator['Figure
     for file in sorted(set(drawable(names)[1]) - {main_font()}):
         font_manager.fontManager.addfont(file)
         families.append(font_manager.get_font(file).family_name)
-    with style.context(['default', _STYLE, _AXES, {'font.family': families}]):
+    # matplotlib embeds fonts such as Noto Sans CJK as TrueType, which they are not. Type 3 holds any outline.
+    fonts = {'font.family': families, 'pdf.fonttype': 3} if len(families) > 1 else {}
+    with style.context(['default', _STYLE, _AXES, fonts]):
         yield Figure((width, height), layout='constrained')
 
 
