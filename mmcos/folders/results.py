@@ -6,6 +6,7 @@ PICTURES = {
     'overlay': 'the photo with the object marked',
     'cutout': 'the object, with the probability as alpha',
     'restored': "NUN's restored image",
+    'polygons': 'outlines of few points, for labelme. objects.json then has such outlines too, for CVAT',
 }
 TABLES = {
     'images.csv': 'a verdict for each photo and frame',
@@ -19,4 +20,6 @@ TABLES = {
 
 def picture_name(stem: str, kind: str | None = None) -> str:
     """Of the map, or of one of the `PICTURES`."""
+    if kind == 'polygons':
+        return f'polygons/{stem}.json'
     return f'{stem}.png' if kind is None else f'{stem}_{kind}.png'

@@ -22,6 +22,7 @@ from mmcos.inference.backlog import Task, Wanted
 from mmcos.inference.findings import Findings, FrameRows, of_photo, of_skipped
 from mmcos.inference.frames import look, read_frames, with_frames
 from mmcos.inference.journal import Done
+from mmcos.inference.polygons import write_labelme
 from mmcos.inference.prediction import Prediction, to_bytes
 from mmcos.inference.predictor import Predictor, Prepared, in_batches
 from mmcos.inference.tracks import FrameResult, link
@@ -113,12 +114,14 @@ class FileRun:
             return skipped(task, self.maker, prediction)
         # Queued results keep only their small maps; the full-size arrays belong to this copy.
         prediction, source = replace(prediction), task.job.source
-        taken = capture_time(source)
-        findings = of_photo(prediction, taken) if self.wanted.tables else None
+        taken, editable = capture_time(source), 'polygons' in self.wanted.extras
+        findings = of_photo(prediction, taken, editable) if self.wanted.tables else None
         photo = cache(lambda: read_image(source, bits=self._bits(task)))
         for kind, name in task.outputs.items():
             if self.wanted.pictures == 'found' and not prediction.objects:
                 (self.out / name).unlink(missing_ok=True)
+            elif kind == 'polygons':
+                write_labelme(self.out / name, prediction, source)
             else:
                 write_image(self.out / name, picture(kind, prediction, photo, lambda: read_alpha(source)))
         if findings:

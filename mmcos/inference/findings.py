@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mmcos.inference.backend import Size
 from mmcos.inference.objects import FoundObject
+from mmcos.inference.polygons import editable_outline
 from mmcos.inference.prediction import Prediction
 from mmcos.inference.tracks import FrameResult, TrackedObject
 
@@ -40,11 +41,12 @@ class Findings(NamedTuple):
         return rows[0][0], rows[0][10], rows[0][9], [row[3:7] for row in rows if row[0] == rows[0][0]]
 
 
-def of_photo(prediction: Prediction, taken: str = '') -> Findings:
+def of_photo(prediction: Prediction, taken: str = '', editable: bool = False) -> Findings:
     images, objects = _rows(None, None, prediction.score, prediction.objects)
+    outline = (lambda one: editable_outline(one).ravel().tolist()) if editable else FoundObject.outline
     shapes = [
         json.dumps(
-            dict(segmentation=[one.outline()], area=one.area, bbox=one.box, score=coco_score(one.confidence))
+            dict(segmentation=[outline(one)], area=one.area, bbox=one.box, score=coco_score(one.confidence))
         )
         for one in prediction.objects
     ]
