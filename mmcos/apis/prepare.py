@@ -18,7 +18,9 @@ from mmcos.folders.annotations.reading import read_labels
 from mmcos.folders.annotations.selection import add_empty, keep_from_testing, on_drawing, on_emptied, select
 from mmcos.folders.annotations.splitting import SPLITS, SplitSettings, choose_splits, named_groups
 from mmcos.folders.annotations.writing import announce, new_dataset, store
+from mmcos.folders.measuring import Measured, inverted
 from mmcos.folders.outputs import guard_inputs
+from mmcos.folders.pairing import Pair
 from mmcos.imaging.decoding import read_header
 from mmcos.imaging.writing import write_photo
 from mmcos.log import logger
@@ -70,14 +72,19 @@ def prepare_folder(
         drawn = [stage / 'masks' / f'{index}.png' for index in range(len(items))]
         outlining = _outlining(sum(bool(item.boxes(chosen)) for item in items), device)
 
-        def draw(index: int) -> bool:
+        def draw(index: int) -> Measured:
             item = outlining.outlined(items[index], chosen) if outlining else items[index]
             mask = item.mask(chosen)
             # Stored as its photo is, it fits whether or not a program heeds EXIF.
             write_photo(drawn[index], mask * np.uint8(255), read_header(item.image).orientation)
-            return not mask.any()
+            return Measured.of(Pair('', item.image, (item.origin,)), mask)
 
-        are_empty = all_or_faults(draw, range(len(items)), 'Drawing masks')
+        measured = all_or_faults(draw, range(len(items)), 'Drawing masks')
+        are_empty = [not one.cover for one in measured]
+        if found.format.endswith('masks'):
+            what = 'Kept masks that look inverted, as they are white round the border'
+            suspects = [pair.masks[0] for pair in inverted(measured)[0]]
+            notices.append(Notice(what, suspects, 'Objects must be white on black'))
         notices += [*on_emptied(list(compress(items, are_empty)), chosen), *on_unchecked]
         if outlining:
             notices.append(Notice('Filled boxes in which the model found nothing', sorted(outlining.filled)))

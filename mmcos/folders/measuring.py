@@ -21,12 +21,15 @@ class Measured:
     cover: float  # the foreground's share of the image
     border: float  # and of its outermost pixels
 
+    @classmethod
+    def of(cls, pair: Pair, mask: np.ndarray) -> 'Measured':
+        return cls(pair, np.count_nonzero(mask) / mask.size, border_share(mask))
+
 
 def measure(pair: Pair, scribble: bool, whole: bool) -> Measured:
     for path in filter(None, (pair.image, pair.clean) if whole else ()):
         read_image(path, at_least=(1, 1))  # a reduced JPEG is still read to its last byte
-    mask = read_truth(pair, scribble, thorough=True) == 1
-    return Measured(pair, np.count_nonzero(mask) / mask.size, border_share(mask))
+    return Measured.of(pair, read_truth(pair, scribble, thorough=True) == 1)
 
 
 def inverted(measured: Sequence[Measured]) -> tuple[list[Pair], bool]:

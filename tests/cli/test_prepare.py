@@ -296,3 +296,10 @@ def test_no_real_tile_is_in_two_splits(real_data, tmp_path):
     found = places(tmp_path)
     tiles = {(name.split('_')[0], split) for name, split in found.items()}
     assert len(found) == 748 and len(tiles) == len(dict(tiles))
+
+
+def test_an_inverted_mask_is_named(source, capsys):
+    pairs(source, range(4), '{n}')
+    Image.fromarray(~MASK).save(source / 'masks/2.png')
+    assert prepare('--test', '0') == 0
+    assert re.search(r'inverted.* 1 in all: source.masks.2\.png', capsys.readouterr().err)

@@ -25,16 +25,14 @@ class Outlining:
         if not (boxes := item.boxes(classes)):
             return item
         with self._turn:
-            outline = self.look_at(stored(read_image(item.image), item.orientation()))
-            found, missed = np.False_, []
+            photo = stored(read_image(item.image), item.orientation())
+            outline, found, missed = self.look_at(photo), np.zeros(photo.shape[:2], bool), []
             for box in boxes:
                 corners = np.concatenate(box.parts)
                 if (mask := outline([*corners.min(axis=0), *corners.max(axis=0)])).any():
-                    found = found | mask
+                    found |= mask
                 else:  # or its object would be taught as background
                     missed.append(replace(box, kind='area'))
                     self.filled.add(item.image)
-        drawn = [Shape(boxes[0].label, paint=partial(paste, found))] if found.any() else []
-        return replace(
-            item, shapes=[*drawn, *missed, *(shape for shape in item.shapes if shape not in boxes)]
-        )
+        drawn = Shape(boxes[0].label, paint=partial(paste, found))
+        return replace(item, shapes=[drawn, *missed, *(shape for shape in item.shapes if shape not in boxes)])
