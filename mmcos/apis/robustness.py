@@ -8,6 +8,7 @@ from pathlib import Path
 from mmengine.config import ConfigDict
 
 from mmcos.apis.as_trained import match_checkpoint
+from mmcos.apis.calibrate import without_own_alarms
 from mmcos.apis.run_config import own_config
 from mmcos.apis.test import score
 from mmcos.checkpoints.format import record_of
@@ -48,13 +49,18 @@ def robustness(
                 )
         with csv_rows(out / IMAGES) as write:
             failures = Failures(measure, worst, write)
-            for name, cfg in configs.items():
+            for (name, cfg), record in zip(configs.items(), records):
                 cfg.visualizer.vis_backends = None
                 runner = build_runner(cfg)
                 for condition in _each_condition(loaders[name], data, seed):
                     scores, runs = score(runner, loaders[name], partial(failures.worst_of, name))
+                    if condition['degradation'] == 'clean':  # the first, which settles what may be reported
+                        fair = without_own_alarms(
+                            scores, loaders[name].dataset.sets, record.get('decision', {})
+                        )
                     for dataset, run in runs.items():
-                        rows.append(dict(model=name, dataset=dataset, **condition, **scores[dataset]))
+                        row = {key: value for key, value in scores[dataset].items() if key in fair[dataset]}
+                        rows.append(dict(model=name, dataset=dataset, **condition, **row))
                         failures.add(rows[-1], run)
         *tables, plot = write_robustness(rows, out, measure)
         return [*tables, plot, out / IMAGES, failures.write_page(out / PAGE, plot.read_bytes())]

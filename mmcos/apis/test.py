@@ -50,6 +50,7 @@ def test(
         raise MmcosError('--out and --show-dir write files of the same names; give each its own folder.')
     run_data.check(cfg.test_dataloader)
     # These load torch, so they come after the check.
+    from mmcos.apis.calibrate import without_own_alarms
     from mmcos.checkpoints.format import record_of
     from mmcos.checkpoints.record import seen_images
     from mmcos.register import build_runner
@@ -85,13 +86,16 @@ def test(
         guards.enter_context(guard(work_dir, [work_dir / name for name in (METRICS, *TEST_FILES)]))
         runner = build_runner(cfg)
         scores, runs = score(runner, loader, lambda _: Worst(MAIN_MEASURES[0], worst))
+        for dataset in datasets:
+            scores = without_own_alarms(scores, dataset['sets'], decision)
         if runner.rank == 0:
             data = [
                 dict(root=one.data_root, degradation=settings['degradation'], left_out=one.leave_out)
                 for one in datasets
             ]
             tested = dict(checkpoint=str(checkpoint), step=stored.get('meta', {}).get('iter'), data=data)
-            details = dict(tested, **settings, fast=cfg.get('fast', True), decision=decision, scores=scores)
+            decided = {key: value for key, value in decision.items() if key != 'chosen_on'}
+            details = dict(tested, **settings, fast=cfg.get('fast', True), decision=decided, scores=scores)
             write_text(Path(runner.log_dir, 'scores.json'), json.dumps(details, indent=2) + '\n')
             write_text(work_dir / METRICS, json.dumps(scores, indent=2) + '\n')
             write_test(work_dir, runs, scores, group, ' '.join(about) or str(checkpoint))

@@ -29,7 +29,7 @@ class Find(NamedTuple):
     name: str
     place: str  # its absolute path
     confidence: float
-    count: int
+    objects: int
     note: str  # when it was taken, or where in the video
 
 
@@ -75,7 +75,7 @@ def write_gallery(out: Path, finds: Iterable[Find], files: int) -> None:
     """`files` is how many were judged. The page draws only the finds in view."""
     folder = os.path.abspath(out)
     rows = [
-        [printable(one.name), _link(one.place, folder), _key(one.name), one.confidence, one.count, one.note]
+        [printable(one.name), _link(one.place, folder), _key(one.name), one.confidence, one.objects, one.note]
         for one in sorted(finds, key=lambda one: -one.confidence)
     ]
     # No name can then end the script's element.

@@ -53,10 +53,15 @@ def write_test(folder: Path, runs: Mapping[str, SetRun], scores: Rows, group: st
         labels, members = _groups(run.images, group), defaultdict(list)
         for label, image in zip(labels, run.images):
             members[label].append(image.score)
-        own = {label: ScoreTotals(members[label]).summary() for label in sorted(members)}
+        whole = scores.get(dataset) or ScoreTotals(image.score for image in run.images).summary()
+        own = {  # a measure that is withheld for the set is withheld for its groups
+            label: {
+                key: value for key, value in ScoreTotals(members[label]).summary().items() if key in whole
+            }
+            for label in sorted(members)
+        }
         group_rows += [[dataset, label, *map(row.get, SET_COLUMNS)] for label, row in own.items()]
         image_rows += [[dataset, *row, label] for row, label in zip_longest(run.rows(), labels)]
-        whole = scores.get(dataset) or ScoreTotals(image.score for image in run.images).summary()
         sections.append(
             Section(dataset, {_WHOLE_SET: whole, **own}, {'Mistakes': draw_cases(run.worst, run.images)})
         )

@@ -11,7 +11,7 @@ import pytest
 import mmcos
 from mmcos.apis.calibrate import without_own_alarms, write_with_decision
 from mmcos.cli import main
-from mmcos.folders import DataFolder
+from mmcos.folders import DataFolder, fingerprints
 from mmcos.imaging.reading import read_map
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.imaging.writing import write_image
@@ -175,3 +175,31 @@ def test_a_test_run_looks_again_as_predict_does(trained, monkeypatch):
     written = read_map(next(Path('maps').rglob('0.png'))) / 255
     twice, once = (mmcos.load('new.pth', fast=False, second_look=look)(photo) for look in (None, False))
     assert np.abs(written - twice.probability).max() <= 1 / 255 < np.abs(written - once.probability).max()
+
+
+def test_a_test_run_names_the_photos_that_chose_its_threshold(trained, capsys):
+    chosen_on = fingerprints(scenes(3)[2:])
+    scores = scores_of_test(trained, dict(threshold=99.0, chosen_on=chosen_on))
+    assert 'dice' in scores and not {'false_alarm_rate', 'found_rate'} & set(scores)
+    assert f"chose the model's threshold ({Path('data/test/images/2.png')})" in capsys.readouterr().err
+    assert chosen_on[0] not in next(Path('scored').glob('*/scores.json')).read_text()
+    assert (
+        main(
+            [
+                'robustness',
+                'new.pth',
+                '--data-root',
+                'data',
+                '--out',
+                'r',
+                '--degradations',
+                'haze',
+                '--levels',
+                'light',
+            ]
+        )
+        == 0
+    )
+    header = Path('r/robustness.csv').read_text().splitlines()[0].split(',')
+    assert 'dice' in header and 'false_alarm_rate' not in header
+    assert capsys.readouterr().err.count("chose the model's threshold") == 1
