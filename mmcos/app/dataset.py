@@ -9,7 +9,7 @@ from mmcos.errors import MmcosError
 from mmcos.files import atomic_path
 from mmcos.folders.outputs import guard_inputs
 from mmcos.folders.provenance import Provenance, note_provenance
-from mmcos.folders.record import origin_of
+from mmcos.folders.record import origin_of, place_of
 from mmcos.folders.walking import data_files, is_picture
 from mmcos.imaging.writing import write_image
 
@@ -24,7 +24,7 @@ class Dataset:
     """New, or from an earlier review, or from `mmcos prepare`, whose training set then grows."""
 
     def __init__(self, root: Path, photos: Path) -> None:
-        self.root = root
+        self.root, self._unfinished = root, root / f'.mmcos-unfinished-{place_of(photos)}'
         place = root / 'train' if (root / 'train/images').is_dir() else root
         self._images, self._masks = place / 'images', place / 'masks'
         guard_inputs([self._images / 'any'], [photos])
@@ -39,12 +39,12 @@ class Dataset:
             )
         self.keys = {path.stem[-_KEY_LENGTH:] for path in held}
 
-    def add(self, key: str, photo: Path, mask: np.ndarray, drawn_by: str) -> None:
+    def add(self, key: str, photo: Path, name: str, mask: np.ndarray, drawn_by: str) -> None:
         """The photo comes last: a kill then leaves at most a spare mask, which training passes over."""
         if key_of(photo) != key:
             raise MmcosError(f'{photo} has changed since it was shown. Skip it.')
         image, mask_file = self._pair(key, photo)
-        note_provenance(self.root, image, Provenance(drawn_by, True, str(photo.absolute())))
+        note_provenance(self.root, image, Provenance(drawn_by, True, name))
         write_image(mask_file, mask)
         with atomic_path(image, durable=True) as partial:
             shutil.copyfile(photo, partial)
@@ -54,6 +54,13 @@ class Dataset:
         for file in self._pair(key, photo):
             file.unlink(missing_ok=True)
         self.keys.discard(key)
+
+    def mark(self, unfinished: bool) -> None:
+        """For `calibrate`: the pairs of an unfinished review are no fair sample of its folder."""
+        if unfinished:
+            self._unfinished.touch()
+        else:
+            self._unfinished.unlink(missing_ok=True)
 
     def _pair(self, key: str, photo: Path) -> tuple[Path, Path]:
         name = f'{photo.stem[:_STEM_LENGTH]}-{key}'

@@ -64,6 +64,7 @@ class Ranking:
         """Until the process is told to stop."""
         while True:
             front = self._front(_KEPT)
+            self.photos_left()
             for key in set(self._maps) - {photo.key for photo in front}:
                 del self._maps[key]
             if cold := [photo for photo in front[:_READY] if photo.key not in self._maps]:
@@ -119,6 +120,13 @@ class Ranking:
             unscored=len(self._unscored),
             unreadable=len(self._unreadable),
         )
+
+    def photos_left(self) -> int:
+        """Those not yet seen by a review that has saved some. The dataset is marked while there are any."""
+        counts = self.progress()
+        left = counts['waiting'] + counts['unscored'] if counts['saved'] else 0
+        self._dataset.mark(unfinished=left > 0)
+        return left
 
     def _score(self, photo: Photo) -> None:
         try:

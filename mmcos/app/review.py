@@ -51,10 +51,15 @@ def review(
         ranking = Ranking(predictor, maker, jobs, dataset)
         serve(
             'review',
-            Review(model, ranking, dataset, Boxing(predictor, model, device)).calls,
+            Review(model, ranking, dataset, Boxing(predictor, _shared_name(model), device)).calls,
             port,
             ranking.run,
         )
+        if left := ranking.photos_left():
+            logger.warning(
+                f'The review is unfinished, with {left:,} to go. {out} can train a model now. To calibrate, '
+                'finish it first: the photos nearest the threshold are no fair sample.'
+            )
 
 
 class Review:
@@ -92,7 +97,7 @@ class Review:
                 self._ranking.leave_out(photo, error)
                 continue
             if prediction := self._ranking.prediction(photo):
-                marks = _marks(prediction.objects, self._model)
+                marks = _marks(prediction.objects, model := _shared_name(self._model))
                 return dict(
                     key=photo.key,
                     name=printable(photo.job.name),
@@ -101,7 +106,7 @@ class Review:
                     score=prediction.score,
                     threshold=prediction.threshold,
                     skipped=bool(photo.skipped),
-                    marks=marks + _marks(_regions(prediction.doubtful), self._model, on=False),
+                    marks=marks + _marks(_regions(prediction.doubtful), model, on=False),
                 )
         return 'soon' if scoring else None
 
@@ -111,14 +116,14 @@ class Review:
         return _marks(_regions(mask), model)
 
     def save(self, key: str, marks: list[Mark]) -> None:
-        source, marks = self._photo(key).job.source, [mark for mark in marks if mark['on']]
-        mask = np.zeros(read_header(source).size, bool)
+        job, marks = self._photo(key).job, [mark for mark in marks if mark['on']]
+        mask = np.zeros(read_header(job.source).size, bool)
         if marks:
             runs = coco.frPyObjects([mark['outline'] for mark in marks], *mask.shape)
             mask[:] = coco.decode(coco.merge(runs))
         models = dict.fromkeys(mark['model'] for mark in marks if mark['model'])
         with self._writing:
-            self._dataset.add(key, source, mask, ', '.join(models))
+            self._dataset.add(key, job.source, job.name, mask, ', '.join(models))
 
     def skip(self, key: str) -> None:
         (photo := self._photo(key)).skipped = time.time()
@@ -134,6 +139,12 @@ class Review:
         if key not in self._ranking.photos:
             raise MmcosError('This photo is no longer part of the review. Reload the page.')
         return self._ranking.photos[key]
+
+
+def _shared_name(model: str) -> str:
+    """For the dataset's record, which others may get: no path, but for the folder that names a run."""
+    path = Path(model)
+    return '/'.join(path.parts[-2:]) if path.name == 'model.pth' else path.name
 
 
 def _regions(mask: np.ndarray) -> list[FoundObject]:

@@ -439,7 +439,7 @@ def test_a_folder_is_reviewed_through_a_kill_and_trains_a_model(visit, tmp_path,
     (tmp_path / 'photos/broken.jpg').write_text('no photo')
     (tmp_path / 'transformers.py').write_text('raise ImportError')  # so that SAM is never fetched
     write_model(tmp_path / 'bright.onnx')
-    command = ['review', 'bright.onnx', 'photos', '--out', 'data', '--threshold', '60']
+    command = ['review', tmp_path / 'bright.onnx', 'photos', '--out', 'data', '--threshold', '60']
 
     with running(tmp_path, *command) as server:
         expect((page := visit(server)).locator('#progress')).to_contain_text('5 to go · 1 unreadable')
@@ -463,6 +463,7 @@ def test_a_folder_is_reviewed_through_a_kill_and_trains_a_model(visit, tmp_path,
         press(page, 's', re.compile('(ring|z).png'))
         server.process.kill()
         server.process.wait()
+    assert list(tmp_path.glob('data/.mmcos-unfinished-*'))
     page.keyboard.press('a')
     expect(page.locator('#lost')).to_be_visible()
     with running(tmp_path, *command, port=server.port) as server:
@@ -477,6 +478,8 @@ def test_a_folder_is_reviewed_through_a_kill_and_trains_a_model(visit, tmp_path,
         press(page, 'a', 'No photo is left')
         expect(page.locator('#commands')).to_contain_text('mmcos train --data-root data')
 
+    assert not list(tmp_path.glob('data/.mmcos-unfinished-*'))
+    assert str(tmp_path) not in (tmp_path / 'data/provenance.jsonl').read_text()
     pairs = all_pairs(DataFolder(tmp_path / 'data').sets('train'))
     records = provenance_of(pair.image for pair in pairs)
     expected = {
