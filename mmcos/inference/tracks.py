@@ -17,7 +17,10 @@ from mmcos.inference.objects import FoundObject
 
 # Seconds.
 _GAP = 0.5  # for which a track outlives its object
-_TRIAL = 0.1  # for which an object must be seen, in two frames at least
+_TRIAL = 0.1  # for which an object must be seen steadily, in two frames at least
+_FLICKERING = 0.5  # or else in all, while it comes and goes
+_CROSSING = 1  # in which an object may cross the frame, on top of the speed that is expected of it
+_LEAP = 0.2  # the same for its first step, when nothing is known of its speed
 _APART = 0.26  # between frames that can no longer overrule one another
 _GROWTH = math.log(8)  # of an object's area, from one sighting to the next
 _PART_GAP = 0.35  # between the parts of one object, as a share of its length
@@ -85,6 +88,10 @@ class _Sighting:
         self.low, self.high = boxes[:, :2].min(0), (boxes[:, :2] + boxes[:, 2:]).max(0)
         self.length = (self.high - self.low).max()
 
+    def reach(self, frame: FrameResult, crossing: float = _CROSSING) -> float:
+        """How far from where it is expected it may turn up in a later frame."""
+        return self.length / 2 + math.hypot(*frame.size) * frame.span / crossing
+
     def put(self, frame: FrameResult, track: int | None, centre: np.ndarray | None = None) -> None:
         """Into its own frame, or moved to a `centre` in another."""
         move = np.zeros(2) if centre is None else (centre - self.centre).round()
@@ -105,13 +112,22 @@ class _Track:
         self.recent: deque[_Sighting] = deque(maxlen=2)  # so that one bad frame cannot lead it astray
         self.missed: list[FrameResult] = []
         self.speed = np.zeros(2)
+        self.steady = 0.0  # the seconds of its sightings since it last missed two frames in a row
+        self.leapt = False  # its first step was so long that a third sighting must confirm the path
 
     def reaches(self, frame: FrameResult) -> bool:
         """Any track outlives one missed frame."""
         last = self.seen[-1].frame
-        in_time = self.number is not None and frame.time - last.time <= _GAP
-        misses = sum(missed.number > last.number for missed in self.missed)
-        return frame.size == last.size and (in_time or misses <= 1)
+        in_time = frame.time - last.time <= (_GAP if self.number else _APART)
+        return frame.size == last.size and (in_time or self.is_steady)
+
+    @property
+    def is_steady(self) -> bool:
+        return len(self.missed) < 2 or self.missed[-2].number < self.seen[-1].frame.number
+
+    @property
+    def may_leap(self) -> bool:
+        return len(self.recent) == 1 and self.is_steady and self.seen[0].frame.span <= _APART
 
     @property
     def undecided_from(self) -> int:
@@ -121,11 +137,17 @@ class _Track:
         new = _Sighting(frame, parts)
         if self.seen:
             last = self.seen[-1]
-            self.speed = 0.7 * self.speed + 0.3 * (new.centre - last.centre) / (frame.time - last.frame.time)
+            step, seconds = new.centre - last.centre, frame.time - last.frame.time
+            if self.may_leap and math.hypot(*step) >= last.reach(frame):
+                self.speed, self.leapt = step / seconds, True
+            else:
+                self.speed = 0.7 * self.speed + 0.3 * step / seconds
+        self.steady = self.steady * self.is_steady + frame.span
         self.seen.append(new)
         self.recent.append(new)
         if self.number is None:
-            if len(self.seen) < 2 or sum(one.frame.span for one in self.seen) < _TRIAL:
+            lasts = self.steady >= _TRIAL or sum(one.frame.span for one in self.seen) >= _FLICKERING
+            if len(self.seen) < 2 + self.leapt or not lasts:
                 return
             self.number = next(numbers)
             self.seen[0].put(self.seen[0].frame, self.number)
@@ -148,11 +170,15 @@ def _assign(
 ) -> dict[_Track, list[FoundObject]]:
     """Each track takes one region. Any other is a part of the object next to it, or begins a new track."""
     taken: dict[int, _Track] = {}
-    # A speck that is on trial must not take an object from its track.
-    for on_trial in (False, True):
+    # A speck that is on trial must not take an object from its track, nor a leap one from a shorter step.
+    for wanting, crossing in (
+        ([track for track in tracks if track.number], _CROSSING),
+        ([track for track in tracks if not track.number], _CROSSING),
+        ([track for track in tracks if track.may_leap], _LEAP),
+    ):
         free = [index for index in range(len(regions)) if index not in taken]
-        takers = [track for track in tracks if (track.number is None) == on_trial]
-        for row, column in _pairs(takers, [regions[index] for index in free], frame):
+        takers = [track for track in wanting if track not in taken.values()]
+        for row, column in _pairs(takers, [regions[index] for index in free], frame, crossing):
             taken[free[column]] = takers[row]
     parts: dict[_Track, list[FoundObject]] = {}
     for index in sorted(
@@ -170,7 +196,9 @@ def _assign(
     return parts
 
 
-def _pairs(tracks: list[_Track], regions: list[FoundObject], frame: FrameResult) -> list[tuple[int, int]]:
+def _pairs(
+    tracks: list[_Track], regions: list[FoundObject], frame: FrameResult, crossing: float
+) -> list[tuple[int, int]]:
     from scipy.optimize import linear_sum_assignment
 
     if not (tracks and regions):
@@ -180,10 +208,7 @@ def _pairs(tracks: list[_Track], regions: list[FoundObject], frame: FrameResult)
     for track, row in zip(tracks, costs):
         for last in track.recent:
             expected = last.centre + track.speed * min(frame.time - last.frame.time, _GAP)
-            reach = (
-                last.length / 2 + math.hypot(*frame.size) * frame.span
-            )  # it may cross the frame in a second
-            distance = np.hypot(*(centres - expected).T) / reach
+            distance = np.hypot(*(centres - expected).T) / last.reach(frame, crossing)
             growth = abs(np.log(areas / last.area)) / _GROWTH
             np.minimum(row, distance + growth / 2, out=row, where=np.maximum(distance, growth) < 1)
     return [pair for pair in zip(*linear_sum_assignment(costs)) if costs[pair] < 2]

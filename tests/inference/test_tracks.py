@@ -29,6 +29,11 @@ def tracks(pattern, rate=25):
         ('x.x.x...', 25, '11111...'),
         ('xxx' + 11 * '.' + 'x..', 25, 15 * '1' + '..'),
         ('xxx' + 12 * '.' + 'xxx', 25, '111' + 12 * '.' + '222'),
+        (8 * '..xx', 25, '..' + 30 * '1'),
+        (4 * '..xx', 25, 16 * '.'),
+        (16 * '..x', 30, '..' + 46 * '1'),
+        (8 * '..xxxx', 60, '..' + 46 * '1'),
+        (16 * '........x', 30, 144 * '.'),
         ('.x...xx.', 5, '.....11.'),
         ('.x...xx.x..x', 1, '.x...11.1..x'),
     ],
@@ -49,6 +54,19 @@ def test_a_small_fast_object_is_one_track_through_a_gap():
     assert found == [(25 * n, 1) for n in range(30)]
 
 
+@pytest.mark.parametrize('rate, step', [(10, 250), (30, 100), (60, 60)])
+def test_an_object_that_crosses_in_a_third_of_a_second_is_one_track(rate, step):
+    places = range(0, 800, step)
+    linked = link(frames_of(([box(left)] for left in places), rate))
+    assert [(one.box[0], one.track) for frame in linked for one in frame.objects] == [(x, 1) for x in places]
+
+
+@pytest.mark.parametrize('rate, places', [(10, [0, 300]), (25, [0, 150, 0, 150, 0])])
+def test_flashes_that_make_no_path_are_no_track(rate, places):
+    scenes = [[box(left, 100 + 70 * n)] for n, left in enumerate(places)]
+    assert not any(frame.objects for frame in link(frames_of(scenes, rate)))
+
+
 def test_the_parts_of_a_cut_object_share_its_track():
     whole, cut = [box(100, width=120)], [box(100, width=60), box(180)]
     linked = list(link(frames_of(5 * [cut] + 5 * [whole] + 20 * [cut])))
@@ -64,7 +82,7 @@ def test_frames_come_in_order_and_never_wait_long():
             yield [box(*rng.integers(0, 400, 2).tolist()) for _ in range(rng.integers(4))]
 
     for n, frame in enumerate(link(frames_of(scenes()))):
-        assert frame.number == n and read[-1] - n <= 13
+        assert frame.number == n and read[-1] - n <= 3 * 25
         assert frame.mask.shape == (480, 854) and all(one.track for one in frame.objects)
     assert n == 299
 
