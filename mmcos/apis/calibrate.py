@@ -89,6 +89,11 @@ def _labels(root: Path, empty: Sequence[str], seen: Sequence[str]) -> Labels:
     """From `val` where there is one beside a `test`, so that the test stays untouched."""
     if not (photos := list(filter(is_picture, data_files(root)))):
         raise MmcosError(f'{root} holds no photos.')
+    if any(root.glob('.mmcos-unfinished-*')):
+        logger.warning(
+            f'The review of {root} is unfinished, so it holds the photos nearest the threshold, and the rates '
+            'found here will not hold for others. Finish it with `mmcos review`, and calibrate again.'
+        )
     data = DataFolder(root) if masks_among(photos) else None
     if data and empty:
         raise MmcosError(f'{root} has masks, which say what is empty. --empty is for photos with no masks.')

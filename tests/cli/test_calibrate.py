@@ -89,6 +89,13 @@ def test_one_folder_with_the_name_of_a_split_divides_nothing(stray):
     assert calibrate('trap', '--save', 'new.onnx') == 0 and mmcos.load('new.onnx').threshold == 75
 
 
+def test_an_unfinished_review_is_named(capsys):
+    photos('scenes', 1, 2, 5)
+    assert calibrate('scenes') == 0 and 'unfinished' not in capsys.readouterr().err
+    Path('scenes/.mmcos-unfinished-1').touch()
+    assert calibrate('scenes') == 0 and 'review of scenes is unfinished' in capsys.readouterr().err
+
+
 def test_photos_that_chose_the_threshold_do_not_test_it(capsys):
     photos('data/test', 1, 2, 5, 99, with_object=[99])
     assert calibrate('data', '--save', 'new.onnx') == 0
