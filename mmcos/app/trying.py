@@ -14,7 +14,7 @@ from mmcos.checkpoints.builtin import builtin_models, card_opening, find_model
 from mmcos.errors import MmcosError
 from mmcos.files import file_sha256
 from mmcos.inference import Predictor
-from mmcos.inference.decision import as_points, in_points
+from mmcos.inference.decision import LOWEST, as_points, in_points
 from mmcos.inference.prediction import Prediction
 from mmcos.log import printable
 
@@ -68,10 +68,10 @@ class Trying:
             return None
         _, sha256, predictor = self._model(model)
         chosen = min(threshold, 99.9) if threshold and threshold > 0 else predictor.threshold
-        points = chosen if in_points(chosen) else as_points(chosen)
+        points = max(chosen, LOWEST) if in_points(chosen) else as_points(chosen)
         area = predictor.min_area if min_area is None else max(round(min_area), 0)
         view = 'overlay' if view == 'restored' and not predictor.restores else view
-        typed = f' (a probability of {chosen:g})' if chosen == threshold and chosen != points else ''
+        typed = f' (a probability of {chosen:g})' if chosen == threshold and not in_points(chosen) else ''
         settings = dict(model=model, model_sha256=sha256, threshold=points, min_area=area, outline=outline)
         with tab.in_use:
             prediction = tab.predict(predictor, self._turn, degradations, points, area, outline)

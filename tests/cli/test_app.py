@@ -314,6 +314,7 @@ def test_any_number_may_be_typed_and_what_the_size_removes_is_said(app, visit, t
     for field, typed, text in (
         (threshold(page), '0.35', 'threshold of 44.5 (a probability of 0.35)'),
         (threshold(page), '250', 'threshold of 99.9'),
+        (threshold(page), '4', 'threshold of 10.'),
         (threshold(page), '-3', 'threshold of 50'),
         (area, '500', '500 px, removed 1 object.'),
         (area, '-1', 'Found 2 objects'),
