@@ -88,7 +88,7 @@ class FileRun:
             return skipped(task, self.maker, str(error))
 
     def _bits(self, task: Task) -> int | None:
-        return max(filter(None, [task.bits, self.predictor.backend.info.bits]), default=None)
+        return self.predictor.bits_for(found=task.bits)
 
     def _predicted(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Prediction | str]]:
         """With a message in place of a prediction where the photo cannot be read."""
