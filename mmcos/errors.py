@@ -1,7 +1,12 @@
 """The error that users see as one line, with no traceback."""
 
+import importlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
+
+# mamba-ssm has no wheel. Its build must see the installed torch, and leaves the kernel out unless it is asked.
+_INSTALLERS = {'mamba': 'MAMBA_KEEP_CUDA_BUILD=TRUE pip install --no-build-isolation'}
 
 
 class MmcosError(Exception):
@@ -36,4 +41,19 @@ def config_errors(part: str) -> Iterator[None]:
     ) as error:
         raise MmcosError(
             f'A wrong setting in {part}: {first_line(error)} (MMCOS_DEBUG=1 shows the traceback)'
+        ) from error
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Return `module`, which the pip extra named `extra` installs.
+
+    Raises:
+        MmcosError: if the module, or something that it needs, cannot be imported.
+    """
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        command = f'{_INSTALLERS.get(extra, "pip install")} -e ".[{extra}]"'
+        raise MmcosError(
+            f'Cannot import {module} ({first_line(error)}). In a checkout of mmcos, run: {command}'
         ) from error

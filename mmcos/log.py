@@ -1,17 +1,17 @@
 """The one way in which mmcos tells its user something. News goes to stdout, and notices go to stderr."""
 
 import logging
-import os
 import re
 import sys
 
 from tqdm import tqdm
 
+from mmcos.parallel import rank_and_count
+
 
 def is_first_process() -> bool:
     """Whether this process speaks for a run. It is known before torch is imported."""
-    names = ('RANK', 'SLURM_PROCID', 'OMPI_COMM_WORLD_RANK')
-    return next((os.environ[name] for name in names if name in os.environ), '0') == '0'
+    return rank_and_count()[0] == 0
 
 
 def printable(text: str) -> str:

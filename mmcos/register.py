@@ -5,10 +5,7 @@ from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
 from mmseg.registry import MODELS, RUNNERS
 
-from mmcos import models  # noqa: F401
-from mmcos.datasets import concealed, degrading, enhancing, geometry, loading, sampler  # noqa: F401
-from mmcos.engine import checkpoint_hook, loop, optimising, picture_hook, progress_hook, step_hooks  # noqa: F401
-from mmcos.evaluation import metrics  # noqa: F401
+from mmcos import datasets, engine, evaluation, models  # noqa: F401
 from mmcos.nn.nun.derun import LearnedPrompt
 from mmcos.nn.nun.priors.daclip import DACLIPPrompt
 from mmcos.nn.nun.priors.iqa import PyIQAQuality

@@ -5,7 +5,7 @@ from mmengine.optim import OptimWrapper
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mmcos.datasets.batching import stacked_collate
+from mmcos.datasets.batches import stacked_collate
 from mmcos.engine.step import TrainingStep
 from mmcos.nn.fast import FastPath
 from tests import tiny

@@ -11,7 +11,7 @@ from mmcos.apis import test as testing
 from mmcos.apis.configs import packaged_configs
 from mmcos.apis.run_config import load_config
 from mmcos.apis.train import train
-from mmcos.checkpoints.pretrained import skip_pretrained
+from mmcos.checkpoints.fit import skip_pretrained
 from mmcos.cli import main
 from mmcos.runs import typed_parts
 from tests import tiny

@@ -20,7 +20,7 @@ from torchvision.ops import sigmoid_focal_loss
 import mmcos
 from mmcos.apis import run_config
 from mmcos.apis.train import train
-from mmcos.checkpoints.pretrained import skip_pretrained
+from mmcos.checkpoints.fit import skip_pretrained
 from mmcos.cli import main
 from mmcos.imaging.reading import read_image
 from mmcos.register import register

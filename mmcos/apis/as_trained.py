@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 def match_checkpoint(cfg: Config, source: str | Path) -> 'Checkpoint':
     """Make the config one that tests this checkpoint, or refuse it. Returns the checkpoint, without its backbone."""
+    from mmcos.checkpoints.fit import skip_pretrained
     from mmcos.checkpoints.format import Checkpoint, read_checkpoint, record_of
-    from mmcos.checkpoints.pretrained import skip_pretrained
     from mmcos.checkpoints.record import kept_for_life
     from mmcos.checkpoints.stored import stored_parts, take_recipe_settings
     from mmcos.register import register

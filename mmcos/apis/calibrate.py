@@ -9,8 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from mmcos.apis.loading import is_onnx, model_file, trained_on
-from mmcos.errors import MmcosError, name_some
-from mmcos.extras import require
+from mmcos.errors import MmcosError, name_some, require
 from mmcos.files import atomic_path
 from mmcos.folders.checking import check_split
 from mmcos.folders.copies import fingerprints
@@ -25,7 +24,7 @@ from mmcos.inference.decision import EVEN, FALSE_ALARMS, LOWEST, calibrated, poi
 from mmcos.inference.onnx_backend import METADATA_KEY
 from mmcos.log import logger
 from mmcos.parallel import parallel_map
-from mmcos.reports.detection import check_curve, write_curve
+from mmcos.reports.plots import check_curve, write_curve
 from mmcos.scoring.detection import Calibration, calibrate
 
 EMPTY = 'empty'

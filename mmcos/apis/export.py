@@ -14,8 +14,7 @@ from mmcos.apis.loading import load_torch, trained_on
 from mmcos.checkpoints.builtin import find_model
 from mmcos.checkpoints.format import read_checkpoint, record_of
 from mmcos.checkpoints.record import stored_setting
-from mmcos.errors import MmcosError
-from mmcos.extras import require
+from mmcos.errors import MmcosError, require
 from mmcos.files import atomic_path
 from mmcos.folders.layouts import masks_among
 from mmcos.folders.outputs import guard

@@ -11,7 +11,6 @@ from mmengine.config import Config, ConfigDict
 
 from mmcos.apis.as_trained import match_checkpoint
 from mmcos.checkpoints.builtin import find_model
-from mmcos.engine.run_folder import METRICS
 from mmcos.errors import MmcosError
 from mmcos.files import CONFIG_FOLDER
 from mmcos.folders.annotations.splitting import named_groups
@@ -20,6 +19,7 @@ from mmcos.log import is_first_process, logger
 from mmcos.reports.runs import TEST_FILES, SetRun, write_test
 from mmcos.reports.text import write_text
 from mmcos.runs import DATASET, RunData, RunSpec, describe_data, is_a, pairs_in, parts_of, typed_parts
+from mmcos.runs.run_folder import METRICS
 from mmcos.scoring import MAIN_MEASURES, Worst
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """Training."""
 
-import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,11 +9,12 @@ from mmengine.config import Config, ConfigDict
 
 from mmcos.apis.run_config import was_asked
 from mmcos.apis.test import Scores, test
-from mmcos.engine.run_folder import MODEL, locked
 from mmcos.errors import MmcosError, config_errors
 from mmcos.imaging.reading import find_bits
 from mmcos.log import is_first_process, logger
+from mmcos.parallel import rank_and_count
 from mmcos.runs import DATASET, RunData, RunSpec, configure, describe_data, pairs_in, parts_of
+from mmcos.runs.run_folder import MODEL, locked
 
 
 def train(cfg: Config, resume: bool = False, run_data: RunData | None = None) -> Path:
@@ -116,9 +116,7 @@ def _size_of_a_sample(loader: ConfigDict) -> tuple[int, ...]:
 def _reach_total_batch(cfg: Config) -> None:
     """Keep a recipe's `total_batch_size` on any number of devices, by accumulating gradients."""
     if total := cfg.get('total_batch_size'):
-        launched = cfg.get('launcher', 'none') != 'none'
-        names = ('WORLD_SIZE', 'SLURM_NTASKS', 'OMPI_COMM_WORLD_SIZE')
-        devices = next((int(os.environ[name]) for name in names if launched and name in os.environ), 1)
+        devices = 1 if cfg.get('launcher', 'none') == 'none' else rank_and_count()[1]
         share = max(round(total / devices), 1)
         batch = cfg.train_dataloader.batch_size = min(cfg.train_dataloader.batch_size, share)
         steps = cfg.optim_wrapper.accumulative_counts = round(share / batch)

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mmcos.app.server import announced
-from mmcos.errors import MmcosError
-from mmcos.extras import require
+from mmcos.errors import MmcosError, require
 from mmcos.inference import Predictor
 from mmcos.inference.second_look import MARGIN
 from mmcos.log import logger

@@ -16,8 +16,7 @@ from mmcos.app.boxing import Boxing
 from mmcos.app.dataset import Dataset
 from mmcos.app.ranking import Photo, Ranking
 from mmcos.app.server import Calls, preview, serve
-from mmcos.errors import MmcosError, name_some
-from mmcos.extras import require
+from mmcos.errors import MmcosError, name_some, require
 from mmcos.folders.outputs import maker_of
 from mmcos.folders.staging import staging
 from mmcos.imaging.decoding import read_header

@@ -17,8 +17,7 @@ from weakref import WeakSet
 import cv2
 import numpy as np
 
-from mmcos.errors import MmcosError
-from mmcos.extras import require
+from mmcos.errors import MmcosError, require
 from mmcos.imaging.resizing import shrink
 from mmcos.log import logger, printable
 

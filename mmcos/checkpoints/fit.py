@@ -1,12 +1,17 @@
-"""Whether weights belong in a model."""
+"""Giving a model its weights, from a checkpoint or a pretrained backbone, and refusing those that do not fit."""
 
 from collections.abc import Mapping
 
 import torch
+from mmengine.config import ConfigDict
+from mmseg.models import BaseSegmentor, TIMMBackbone
 from torch import Tensor, nn
 
-from mmcos.errors import MmcosError
+from mmcos.errors import MmcosError, first_line
+from mmcos.models.backbones import TimmEncoder, VitPyramid
+from mmcos.nn.loading import watch_loading
 from mmcos.nn.norm import PER_SAMPLE_MARK, SharedNorm
+from mmcos.runs import is_a, typed_parts
 
 _COUNTER = '.num_batches_tracked'
 _REBUILDS = 'unfolding.rebuilds'
@@ -53,3 +58,38 @@ def non_finite(weights: Mapping[str, Tensor]) -> str | None:
     # A sum is many times faster than a test of each value, which is needed only if the sum overflows.
     suspects = (key for key, tensor in weights.items() if not tensor.sum().isfinite())
     return next((key for key in suspects if not torch.isfinite(weights[key]).all()), None)
+
+
+def initialise(model: BaseSegmentor) -> None:
+    """Run `init_weights`. mmengine only warns when a backbone's file does not fit it."""
+    source = _file_in(getattr(model.backbone, 'init_cfg', None))
+    if source is None:
+        model.init_weights()
+        return
+    try:
+        with watch_loading(model.backbone) as loaded:
+            model.init_weights()
+        loaded.refuse_missing(model.backbone)
+    except Exception as error:
+        raise MmcosError(
+            f'Could not load the pretrained weights {source} ({first_line(error)}). '
+            'Name a local file with --cfg-options model.backbone.init_cfg.checkpoint=FILE.'
+        ) from error
+
+
+def skip_pretrained(model: ConfigDict) -> None:
+    """A checkpoint is about to replace every weight, so fetch none."""
+    for part in typed_parts(model):
+        if is_a(part, TimmEncoder, VitPyramid):
+            part['weights'] = None
+        elif is_a(part, TIMMBackbone, 'mmpretrain.TIMMBackbone'):
+            part.update(pretrained=False, checkpoint_path='')
+        elif isinstance(part.get('pretrained'), str):
+            part['pretrained'] = None
+        if _file_in(part.get('init_cfg')):
+            part['init_cfg'] = None
+
+
+def _file_in(init_cfg: object) -> str | None:
+    """The checkpoint that a part starts from."""
+    return next((init['checkpoint'] for init in typed_parts(init_cfg) if init.get('checkpoint')), None)

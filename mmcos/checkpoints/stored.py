@@ -11,9 +11,8 @@ from mmengine.registry import Registry, init_default_scope
 from mmseg.models import BaseSegmentor
 from mmseg.registry import MODELS, TASK_UTILS, TRANSFORMS
 
-from mmcos.checkpoints.fit import load_weights
+from mmcos.checkpoints.fit import load_weights, skip_pretrained
 from mmcos.checkpoints.format import Checkpoint, record_of
-from mmcos.checkpoints.pretrained import skip_pretrained
 from mmcos.checkpoints.record import stored_pipeline
 from mmcos.errors import MmcosError, first_line
 from mmcos.runs import RunSpec, typed_parts

@@ -12,7 +12,6 @@ from mmseg.registry import HOOKS
 from mmcos.checkpoints.fit import check_fit, non_finite
 from mmcos.checkpoints.format import Checkpoint, Meta, read_checkpoint, record_of, write_checkpoint
 from mmcos.checkpoints.record import Record, describe, images_of_model
-from mmcos.engine import run_folder
 from mmcos.engine.resuming import digest_of, images_of, prepare_resume
 from mmcos.engine.runner import CosRunner, bare_model, is_training
 from mmcos.engine.starting import identity_of
@@ -22,6 +21,8 @@ from mmcos.evaluation.metrics import validated_decision
 from mmcos.files import atomic_path
 from mmcos.inference import StoredDecision, describe_decision
 from mmcos.log import logger
+from mmcos.reports.runs import TEST_FILES
+from mmcos.runs import run_folder
 from mmcos.scoring import MEASURES
 
 
@@ -98,7 +99,7 @@ class SafeCheckpointHook(Hook):
                     data=digest_of(training),
                 )
             )
-            if not continues and (earlier := run_folder.set_aside_earlier_run(self.folder)):
+            if not continues and (earlier := run_folder.set_aside_earlier_run(self.folder, TEST_FILES)):
                 logger.warning(f'This is a new run. The checkpoints that were here are now in {earlier}.')
             if (self.folder / run_folder.MODEL).exists():
                 saved = read_checkpoint(self.folder / run_folder.MODEL)

@@ -13,7 +13,7 @@ from mmengine.runner import IterBasedTrainLoop, Runner
 from mmseg.registry import LOOPS
 from torch.utils.data import get_worker_info
 
-from mmcos.datasets.sampler import SeededSampler
+from mmcos.datasets.batches import SeededSampler
 from mmcos.errors import MmcosError
 
 _SHARED_MEMORY = Path('/dev/shm')  # on Linux

@@ -21,10 +21,9 @@ from mmseg.registry import RUNNERS
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from mmcos.checkpoints.fit import load_weights
+from mmcos.checkpoints.fit import initialise, load_weights
 from mmcos.checkpoints.format import Checkpoint, read_checkpoint
-from mmcos.checkpoints.pretrained import initialise
-from mmcos.datasets.batching import stacked_collate
+from mmcos.datasets.batches import stacked_collate
 from mmcos.engine.loop import parcelled
 from mmcos.errors import MmcosError, config_errors, first_line
 from mmcos.models import Segmentor, on_tensors

@@ -7,17 +7,17 @@ from mmengine.config import Config
 
 from mmcos.checkpoints.builtin import find_model
 from mmcos.checkpoints.differences import differences
+from mmcos.checkpoints.fit import skip_pretrained
 from mmcos.checkpoints.format import read_checkpoint, record_of
-from mmcos.checkpoints.pretrained import skip_pretrained
 from mmcos.checkpoints.record import Record, images_of_model, kept_for_life, shareable, stored_setting
 from mmcos.checkpoints.stored import take_recipe_settings, vetted
-from mmcos.engine.run_folder import resumable_checkpoints
 from mmcos.errors import MmcosError
 from mmcos.files import file_sha256
 from mmcos.folders import VAL_FRACTION, divide
 from mmcos.folders.dividing import divide_by_hashes, divide_by_position
 from mmcos.log import logger
 from mmcos.runs import Divider, RunSpec
+from mmcos.runs.run_folder import resumable_checkpoints
 
 
 def identity_of(start: str | None) -> str:

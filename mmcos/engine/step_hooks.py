@@ -12,7 +12,7 @@ from mmseg.registry import HOOKS
 
 from mmcos.checkpoints.format import Checkpoint, record_of
 from mmcos.checkpoints.record import Record
-from mmcos.datasets.sampler import SeededSampler
+from mmcos.datasets.batches import SeededSampler
 from mmcos.engine.runner import bare_model, is_training
 from mmcos.engine.step import TrainingStep
 from mmcos.errors import MmcosError

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcos.errors import MmcosError, first_line
-from mmcos.extras import require
+from mmcos.errors import MmcosError, first_line, require
 from mmcos.fetching import refuse_pointer
 from mmcos.imaging.resizing import resize_photo
 from mmcos.inference.backend import Maps, ModelInfo

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from mmcos.files import atomic_path
+from mmcos.folders.provenance import MODEL_LABELLED
 from mmcos.inference.findings import COLUMNS, Findings, coco_score
 from mmcos.reports.text import csv_rows, write_csv
 
@@ -76,7 +77,7 @@ def _coco(path: Path) -> Iterator[Callable[[str, Findings], None]]:
 
         yield add
         categories = [dict(id=1, name='object', supercategory='')]
-        head = dict(info=dict(description='Model-labelled by mmcos'), licenses=[], categories=categories)
+        head = dict(info=dict(description=MODEL_LABELLED), licenses=[], categories=categories)
         whole.write(json.dumps(head)[:-1])
         for key, lines in lists.items():
             lines.seek(0)

@@ -5,7 +5,7 @@ from mmcos.models.data_preprocessor import MultiScalePreProcessor
 from mmcos.models.heads import BinaryHead, DRRNetHead, NUNHead
 from mmcos.models.losses import ConsistencyLoss, RestorationLoss, StructureLoss, UncertaintyLoss
 from mmcos.models.segmentors import NUN, DRRNet, Segmentor, StockSegmentor, on_tensors
-from mmcos.models.tta import ProbabilityTTAModel
+from mmcos.models.serving import ProbabilityTTAModel
 
 __all__ = [
     'BinaryHead',

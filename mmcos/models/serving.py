@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from mmengine.config import ConfigDict
 from mmengine.dataset import Compose
+from mmengine.model import BaseTTAModel
 from mmengine.structures import PixelData
 from mmseg.models import BaseSegmentor
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
+from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 
 from mmcos.imaging.reading import read_image
@@ -21,6 +23,7 @@ from mmcos.inference.decision import points, sigmoid
 from mmcos.inference.prediction import to_probability
 from mmcos.inference.second_look import detail_of
 from mmcos.inference.torch_backend import TorchBackend
+from mmcos.models.samples import foreground_probability
 from mmcos.models.segmentors import on_tensors
 from mmcos.nn.fast import FastPath
 from mmcos.runs import RunSpec, input_steps
@@ -116,3 +119,19 @@ def _fill(sample: SegDataSample, prediction: Prediction, **others: np.ndarray | 
 
 def _flipped(direction: str, maps: np.ndarray) -> np.ndarray:
     return np.flip(maps, {'horizontal': (1,), 'vertical': (0,), 'diagonal': (0, 1)}[direction]).copy()
+
+
+@MODELS.register_module()
+class ProbabilityTTAModel(BaseTTAModel):
+    """mmseg's `SegTTAModel` applies a second sigmoid to one-channel heads, which makes all foreground."""
+
+    def merge_preds(self, data_samples_list: Sequence[Sequence[SegDataSample]]) -> list[SegDataSample]:
+        threshold = self.module.decode_head.threshold or 0.5  # mmseg's own `predict` notes none
+        merged = []
+        for views in data_samples_list:
+            probabilities = [foreground_probability(view.seg_logits.data) for view in views]
+            # The first view is the plain one, so its truth and restored image are the sample's own.
+            views[0].set_metainfo(dict(threshold=views[0].get('threshold', threshold)))
+            decide_again(views[0], torch.stack(probabilities).mean(0))
+            merged.append(views[0])
+        return merged

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from mmcos.extras import require
+from mmcos.errors import require
 from mmcos.fetching import SAM, fetch_weights
 
 Box = Sequence[float]  # left, top, right and bottom, in pixels from the photo's corner

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import FunctionCtx
 
-from mmcos.errors import MmcosError
-from mmcos.extras import require
+from mmcos.errors import MmcosError, require
 
 
 def _recur(keep: Tensor, add: Tensor) -> Tensor:

@@ -5,12 +5,16 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
+from mmcos.errors import MmcosError
 from mmcos.imaging.fonts import drawable, main_font
+from mmcos.reports.text import write_bytes
 from mmcos.scoring import Comparison, MethodResult
+from mmcos.scoring.detection import Calibration, auroc, detection_curve
 from mmcos.scoring.levels import GREYS
 from mmcos.scoring.measures import CURVES
 
@@ -123,3 +127,33 @@ def curve_rows(results: Comparison) -> Iterator[list]:
         for method, result in methods.items():
             for threshold, point in enumerate(zip(*result.curves.values())):
                 yield [dataset, method, threshold, *map(float, point)]
+
+
+def check_curve(path: Path) -> None:
+    if path.suffix.lower() not in ('.png', '.pdf'):
+        raise MmcosError(f'{path} must end in .png or .pdf.')
+
+
+def write_curve(
+    path: Path, scores: Sequence[float], has_object: Sequence[bool], calibration: Calibration
+) -> Path:
+    """Write a PNG or a PDF, as the suffix of `path` says."""
+    threshold, false_alarms, detections = calibration
+    x, y = false_alarms.rate, detections.rate
+    with new_figure(4.8, 4.2) as figure:
+        axes = figure.subplots()
+        area = auroc(scores, has_object)
+        axes.plot(*detection_curve(scores, has_object), color=COLOURS[0], label=f'AUROC {area:.3f}')
+        point = f'{y:.1%} found at {x:.1%} false alarms,\nwith 95% intervals'
+        axes.plot(x, y, 'o', color=COLOURS[1], label=point)
+        axes.hlines(y, *false_alarms.interval, color=COLOURS[1])
+        axes.vlines(x, *detections.interval, color=COLOURS[1])
+        axes.set(
+            title=f'Threshold {threshold:g}',
+            xlabel=f'False alarms, of {false_alarms.images:,} empty photos',
+            ylabel=f'Found, of {detections.images:,} photos with an object',
+        )
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter('{x:.0%}')
+        axes.legend(loc='lower right')
+        return write_bytes(path, encode(figure, path.suffix[1:]))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from mmcos.scoring.detection import count_objects
 from mmcos.scoring.levels import GREYS, HALF, Confusion, adaptive_level, stretch_levels
-from mmcos.scoring.objects import count_objects
 from mmcos.scoring.structure import s_measure, split_at_centroid
 from mmcos.scoring.weighted import weighted_f
 

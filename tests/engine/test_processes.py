@@ -20,7 +20,7 @@ import torch
 from mmcos.apis import test as testing
 from mmcos.apis.run_config import load_config
 from mmcos.apis.train import train
-from mmcos.engine.run_folder import resumable_checkpoints
+from mmcos.runs.run_folder import resumable_checkpoints
 from tests import tiny
 
 pytestmark = pytest.mark.slow

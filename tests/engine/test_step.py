@@ -10,7 +10,7 @@ from mmseg.registry import MODELS
 
 from mmcos.apis.configs import packaged_configs
 from mmcos.apis.run_config import load_config
-from mmcos.checkpoints.pretrained import skip_pretrained
+from mmcos.checkpoints.fit import skip_pretrained
 from mmcos.errors import MmcosError
 from mmcos.inference.torch_backend import CAPTURE_FROM_BATCHES
 from mmcos.models import NUNHead

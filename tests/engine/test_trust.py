@@ -14,12 +14,12 @@ from mmcos.checkpoints.record import shareable
 from mmcos.cli import main
 from mmcos.engine import starting
 from mmcos.engine.checkpoint_hook import SafeCheckpointHook
-from mmcos.engine.run_folder import locked
 from mmcos.errors import MmcosError
 from mmcos.evaluation.metrics import CODMetric
 from mmcos.folders import Division, all_pairs, hashes
 from mmcos.folders.dividing import divide_by_position
 from mmcos.imaging.writing import write_image
+from mmcos.runs.run_folder import locked
 from tests import tiny
 
 

@@ -10,8 +10,8 @@ from safetensors.torch import save_file
 
 from mmcos.apis.run_config import load_config
 from mmcos.checkpoints.builtin import builtin_models
+from mmcos.checkpoints.fit import initialise, skip_pretrained
 from mmcos.checkpoints.format import read_checkpoint
-from mmcos.checkpoints.pretrained import initialise, skip_pretrained
 from mmcos.errors import MmcosError
 from mmcos.models import TimmEncoder, VitPyramid
 from mmcos.nn.fast import fold

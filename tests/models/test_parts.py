@@ -9,7 +9,7 @@ from mmengine.logging import MessageHub
 from mmcos.errors import MmcosError
 from mmcos.models.backbones import TimmEncoder
 from mmcos.models.data_preprocessor import MultiScalePreProcessor
-from mmcos.models.tta import ProbabilityTTAModel
+from mmcos.models.serving import ProbabilityTTAModel
 from mmcos.nn.losses import structure_loss
 from tests import tiny
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mmcos.reports.detection import write_curve
+from mmcos.reports.plots import write_curve
 from mmcos.scoring.detection import calibrate
 
 

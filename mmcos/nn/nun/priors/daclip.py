@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.functional import center_crop, normalize, resize
 
-from mmcos.errors import MmcosError
-from mmcos.extras import require
+from mmcos.errors import MmcosError, require
 from mmcos.fetching import fetch_weights, refuse_pointer
 from mmcos.nn.nun.priors.frozen import Frozen
 

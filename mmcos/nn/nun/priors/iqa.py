@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from mmcos.errors import MmcosError
-from mmcos.extras import require
+from mmcos.errors import MmcosError, require
 from mmcos.nn.nun.priors.frozen import Frozen
 
 METRICS = ('topiq_nr', 'musiq', 'qalign')

@@ -3,13 +3,12 @@
 import re
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from mmcos.errors import MmcosError
+from mmcos.parallel import file_lock
 
 MODEL = 'model.pth'
 METRICS = 'metrics.json'
@@ -19,12 +18,12 @@ _RESUMABLE = re.compile(r'(?:epoch|iter)_(\d+)\.pth')
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other runs out. The system drops the lock when this process ends, however it ends."""
+    """Keep other runs out."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / '.mmcos-lock', timeout=0)
+    lock = file_lock(folder / '.mmcos-lock')
     try:
-        lock.acquire()
-    except Timeout:
+        lock.acquire(timeout=0)
+    except TimeoutError:
         raise MmcosError(
             f'Another run is training in {folder}. Wait for it, or give this one its own --work-dir.'
         ) from None
@@ -40,11 +39,9 @@ def resumable_checkpoints(folder: Path) -> dict[int, Path]:
     return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
 
-def set_aside_earlier_run(folder: Path) -> Path | None:
+def set_aside_earlier_run(folder: Path, reports: Iterable[str]) -> Path | None:
     """Move an earlier run's results to a new subfolder, and return it."""
-    from mmcos.reports.runs import TEST_FILES
-
-    named = (folder / name for name in dict.fromkeys((POINTER, MODEL, METRICS, *TEST_FILES)))
+    named = (folder / name for name in dict.fromkeys((POINTER, MODEL, METRICS, *reports)))
     files = [path for path in (*resumable_checkpoints(folder).values(), *named) if path.exists()]
     if not files:
         return None

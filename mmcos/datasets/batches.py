@@ -1,10 +1,11 @@
-"""A sampler that makes a run's data a function of its seed and its step alone."""
+"""Training batches. A run's data is a function of its seed and its step alone, and is stacked in the workers."""
 
 from collections.abc import Iterator
 from itertools import count, islice
 
 import numpy as np
-from mmengine.dataset import DefaultSampler
+import torch
+from mmengine.dataset import DefaultSampler, pseudo_collate
 from mmseg.registry import DATA_SAMPLERS
 
 
@@ -29,3 +30,20 @@ class SeededSampler(DefaultSampler):
         for epoch in count(first):
             self.set_epoch(epoch)
             yield from self._one_epoch()
+
+
+def stacked_collate(items: list[dict]) -> dict[str, object]:
+    """uint8 `images` and `clean` (B,3,H,W) in RGB, and `labels` (B,H,W). Uneven images stay as mmengine has them."""
+    samples = [item['data_samples'] for item in items]
+    if len({item['inputs'].shape for item in items}) > 1 or items[0]['inputs'].dtype != torch.uint8:
+        return pseudo_collate(items)
+    images = torch.stack([item['inputs'] for item in items]).flip(1)
+    clean = [
+        sample.gt_clean.data if 'gt_clean' in sample else image for sample, image in zip(samples, images)
+    ]
+    return dict(
+        images=images,
+        labels=torch.cat([sample.gt_sem_seg.data for sample in samples]).to(torch.uint8),
+        clean=torch.stack(clean),
+        data_samples=[dict(img_path=sample.get('img_path')) for sample in samples],
+    )
