@@ -15,7 +15,7 @@ from mmcos.files import file_sha256
 from mmcos.folders import DataFolder, all_pairs, fingerprints
 
 
-def pack(model: Path, out: Path, data: Sequence[Path] = ()) -> None:
+def pack(model: Path, out: Path, data: Sequence[Path] = (), average_with: Path | None = None) -> None:
     checkpoint = read_checkpoint(model)
     record, weights = record_of(checkpoint), checkpoint['state_dict']
     config = record['config']
@@ -25,6 +25,9 @@ def pack(model: Path, out: Path, data: Sequence[Path] = ()) -> None:
     for key, published in frozen_backbone(record['backbone'], model).items():
         if not torch.equal(weights.pop(key), published):
             raise SystemExit(f'{model} has trained {key}, so the published backbone cannot stand in for it.')
+    if average_with:
+        other = read_checkpoint(average_with, whole=False)['state_dict']
+        weights = {key: ((value + other[key]) / 2).to(value.dtype) for key, value in weights.items()}
     if folders := list(map(DataFolder, data)):
         for key, split in (('trained_on', 'train'), ('validated_on', 'val')):
             pairs = [pair for folder in folders for pair in all_pairs(folder.sets(split))]
@@ -48,5 +51,11 @@ if __name__ == '__main__':
         default=(),
         metavar='DIR',
         help="every dataset that made the model, to be fingerprinted anew (default: keep the checkpoint's record)",
+    )
+    parser.add_argument(
+        '--average-with',
+        type=Path,
+        metavar='START',
+        help='the model that the run began from: halfway between the two, less is forgotten',
     )
     pack(**vars(parser.parse_args()))
