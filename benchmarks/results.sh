@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Train and score every model of docs/results.md. It goes on from where it was stopped.
-# Usage: benchmarks/results.sh DATA_DIR OUT_DIR, where DATA_DIR holds cod, polyp, tiles and cracks.
+# Usage: benchmarks/results.sh DATA_DIR OUT_DIR, where DATA_DIR holds cod, polyp, polypgen, camera-trap, plain-scenes,
+# tiles and cracks.
 set -euo pipefail
 data=$1 out=$2
 
@@ -13,9 +14,13 @@ run() {  # DATASET NAME [CONFIG]
 }
 
 score camouflage "$data/cod" camouflage
+# These have no masks, and folders.csv counts the photos that are marked.
+mmcos predict camouflage "$data/camera-trap/late" --out "$out/camera-trap" --pictures none
+mmcos predict camouflage "$data/plain-scenes" --out "$out/plain-scenes" --pictures none
 score polyp "$data/polyp" polyp
+score polyp "$data/polypgen" polypgen
 mmcos export camouflage "$out/int8.onnx" --int8
-mmcos predict "$out/int8.onnx" "$data/cod/TestDataset/CAMO/Imgs" --out "$out/int8"
+mmcos predict "$out/int8.onnx" "$data/cod/TestDataset/CAMO/Imgs" --out "$out/int8" --no-second-look
 mmcos eval "$out/int8" "$data/cod/TestDataset/CAMO/GT"
 
 python "$(dirname "$0")/subsets.py" "$data" "$out/data"

@@ -4,7 +4,7 @@ Collections:
       Title: 'DRRNet: Macro-Micro Feature Fusion and Dual Reverse Refinement for Camouflaged Object Detection'
       URL: https://arxiv.org/abs/2505.09168
     README: configs/drrnet/README.md
-# Each model is built in: `mmcos predict NAME` and `mmcos.load(NAME)` take its name.
+# Each model is built in: `mmcos predict NAME` and `mmcos.load(NAME)` take its name. `camouflage` is scored with its second look.
 Models:
   - Name: camouflage
     In Collection: DRRNet
@@ -15,17 +15,20 @@ Models:
     Results:
       - Task: Camouflaged Object Segmentation
         Dataset: CAMO
-        Metrics: {S-measure: 0.911, MAE: 0.037}
+        Metrics: {S-measure: 0.913, MAE: 0.037}
       - Task: Camouflaged Object Segmentation
         Dataset: COD10K (a sample of a tenth)
-        Metrics: {S-measure: 0.893, MAE: 0.022}
+        Metrics: {S-measure: 0.902, MAE: 0.022}
   - Name: polyp
     In Collection: DRRNet
-    Config: configs/drrnet/drrnet_dinov2-b_polyp.py
+    Config: configs/drrnet/drrnet_dinov2-b_polyp-tuning.py
     Metadata:
-      Training Data: Kvasir-SEG and CVC-ClinicDB
+      Training Data: Kvasir-SEG, CVC-ClinicDB and PolypGen
       Architecture: [DINOv2-B, DRRNet]
     Results:
       - Task: Polyp Segmentation
         Dataset: Kvasir
-        Metrics: {S-measure: 0.931, MAE: 0.024}
+        Metrics: {S-measure: 0.932, MAE: 0.023}
+      - Task: Polyp Segmentation
+        Dataset: PolypGen (centre 5)
+        Metrics: {S-measure: 0.815, MAE: 0.023}

@@ -1,3 +1,4 @@
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -12,7 +13,7 @@ from safetensors.torch import load_file, save_file
 import mmcos
 from mmcos.apis.train import train
 from mmcos.checkpoints import builtin
-from mmcos.checkpoints.format import read_checkpoint
+from mmcos.checkpoints.format import read_checkpoint, record_of
 from mmcos.checkpoints.stored import stored_config
 from mmcos.cli import main
 from mmcos.errors import MmcosError
@@ -69,6 +70,16 @@ def test_a_trained_backbone_is_not_packed_away(small, box):
         pack(box / 'model.pth', Path('packed.safetensors'))
 
 
+def test_packing_can_average_with_the_start(small, box):
+    start = torch.load(box / 'model.pth')
+    bias = start['state_dict']['backbone.mix.bias']
+    expected = bias + 1
+    bias += 2
+    torch.save(start, 'start.pth')
+    pack(box / 'model.pth', Path('mean.safetensors'), average_with=Path('start.pth'))
+    assert torch.allclose(load_file('mean.safetensors')['backbone.mix.bias'], expected)
+
+
 def test_a_name_can_be_tested_and_tuned_and_the_result_needs_no_backbone(small, generated, tmp_path):
     data = ['--data-root', str(generated)]
     assert main(['test', small, *data]) == 0 and (tmp_path / 'work_dirs/small/metrics.json').exists()
@@ -118,11 +129,19 @@ def test_models_lists_each_with_its_scores_and_terms(capsys):
 
 @pytest.mark.parametrize('name', SHIPPED)
 def test_a_card_names_a_recipe_of_the_same_model(name):
-    recipe = tiny.load_config(builtin.model_card(name).split('`mmcos train ')[1].split()[0])
+    recipe = tiny.load_config(builtin.model_card(name).split('mmcos train ')[1].split()[0])
     stored = stored_config(read_checkpoint(name, whole=False), name)
     assert stored.model.backbone.model_name == recipe.model.backbone.model_name
     assert stored.model.decode_head == recipe.model.decode_head
     assert list(stored.test_pipeline[1].size) == list(recipe.test_pipeline[1].size)
+
+
+@pytest.mark.parametrize('name', SHIPPED)
+def test_a_model_is_calibrated_as_its_card_says(name):
+    decision, card = record_of(read_checkpoint(name, whole=False))['decision'], builtin.model_card(name)
+    assert re.search(rf'threshold (is )?{decision["threshold"]}\b', card)
+    assert f'--false-alarms {decision["calibration"]["aim"]} ' in card
+    assert decision['second_look'] == (' --second-look' in card)
 
 
 @pytest.mark.slow
