@@ -79,9 +79,9 @@ def cpu_rows(report, keep):
         for path in files:
             if not path.exists():
                 export('camouflage', path, int8=path.stem == 'int8')
-        predictors = [mmcos.load('camouflage', 'cpu', fast) for fast in (False, True)] + list(
-            map(mmcos.load, files)
-        )
+        predictors = [
+            mmcos.load('camouflage', 'cpu', fast, second_look=False) for fast in (False, True)
+        ] + list(mmcos.load(path, second_look=False) for path in files)
         plain, *others = work.inference_ms(predictors, report.photo)
         for kind, ours, target in zip(
             ('torch', 'onnx', 'int8'), others, (None, None, 3 if cpu_has_bf16() else 2)
@@ -99,7 +99,7 @@ def gpu_rows(report):
             for kind, ours, target in zip(('', '-compiled'), others, targets):
                 report.ratio(name + kind, plain, ours, target)
     if report.wants('camouflage-gpu', NO_GPU):
-        predictors = [mmcos.load('camouflage', 'cuda', fast) for fast in (False, True)]
+        predictors = [mmcos.load('camouflage', 'cuda', fast, second_look=False) for fast in (False, True)]
         report.ratio('camouflage-gpu', *work.inference_ms(predictors, report.photo), note=' (target 6 ms)')
     for name, (model, *targets) in GPU_TRAINING.items():
         if report.wants(name, NO_GPU):

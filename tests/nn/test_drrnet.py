@@ -11,6 +11,7 @@ from mmcos.nn.drrnet import DRRNetDecoder
 from mmcos.nn.drrnet.context import ZoomedConv
 from mmcos.nn.drrnet.fusion import GroupFusion
 from mmcos.nn.drrnet.refine import ReverseRefinement
+from mmcos.nn.norm import SharedNorm
 
 WIDTHS = (4, 6, 8, 10)
 ODD = ((17, 21), (9, 11), (5, 6), (3, 3))
@@ -157,7 +158,7 @@ def test_refinement_equals_the_form_with_expanded_priors_and_an_fft(count):
 
 def test_folding_keeps_the_output_and_spares_per_sample_norms():
     decoder, features = perturbed(DRRNetDecoder(WIDTHS, 16)), pyramid()
-    per_sample = nn.InstanceNorm2d(16, affine=True).eval()
+    per_sample = SharedNorm(16).eval()
     per_sample.per_sample = True
     decoder.fusion.out.norms[1] = per_sample
     fast = folded(decoder)

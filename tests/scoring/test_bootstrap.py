@@ -84,7 +84,7 @@ def simulate(runs, trials, seed_noise=0.01, image_noise=0.05, preference=0.0, ga
             )
             methods[name] = MethodResult(
                 [
-                    SetResult({'dice': run.mean()}, {}, [None] * images, None, {'dice': run}, {})
+                    SetResult({'dice': run.mean()}, {}, [], [None] * images, None, {'dice': run}, {})
                     for run in scores
                 ]
             )
