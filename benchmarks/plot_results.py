@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parents[1] / 'docs'
 # A label, how its rows begin in the two tables, and where the label goes.
 POINTS = (
-    ('camouflage, torch', '`camouflage` |', '`camouflage`, torch', 1, (22, 9)),
+    ('camouflage, torch', '`camouflage`, with no', '`camouflage`, torch', 1, (22, 9)),
     ('camouflage, int8', '`camouflage`, exported', '`camouflage`, onnxruntime with int8', 1, (-16, -16)),
     ('CPU recipe', '`mmcos train', 'The CPU recipe', 1, (0, 9)),
 )
