@@ -19,6 +19,8 @@ from mmcos.inference.journal import Done, Journal
 from mmcos.inference.plan import Job
 from mmcos.log import logger
 
+_FEW_EDITS = 3  # files of one folder
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -52,20 +54,20 @@ class Backlog:
         # Tables that are there must not fall behind.
         self.wanted = replace(wanted, tables=wanted.tables or wanted.pictures != 'all' or self._has_tables)
         self.tasks: list[Task] = []
-        self._changed: list[Path] = []
+        self._changed: list[Job] = []
         self.amended = self._gone(jobs, inputs)
         folders: dict[str, list[Job]] = defaultdict(list)
         for job in jobs:
             folders[os.path.dirname(job.place)].append(job)
         for neighbours in folders.values():
             self._review(neighbours)
-        if self._changed:
-            logger.warning(
-                f'These files have changed, so their results are replaced: {name_some(self._changed)}.'
-            )
+        if changed := name_some(job.source for job in self._changed):
+            logger.warning(f'These files have changed, so their results are replaced: {changed}.')
 
     def _review(self, jobs: list[Job]) -> None:
+        before = len(self._changed)
         lines = [self._line(job) for job in jobs]
+        self._refuse_another_card(self._changed[before:], some_stayed=any(lines))
         tasks = [task for task in map(self._task, jobs, lines) if task]
         unread = any(not task.job.is_mask for task in tasks)
         if unread and (bits := find_bits(job.source for job in jobs if not job.is_mask)):
@@ -80,6 +82,19 @@ class Backlog:
             if now and now != done:
                 self.amended.append(now)
 
+    def _refuse_another_card(self, changed: list[Job], some_stayed: bool) -> None:
+        """Cameras reuse names. The capture times tell an edit from another photo, or else how many have changed."""
+        times = {
+            job.source: (self._journal.done[job.name].taken, capture_time(job.source)) for job in changed
+        }
+        others = [path for path, (then, now) in times.items() if then and now and then != now]
+        undated = [path for path, both in times.items() if not all(both)]
+        if others := others or (undated if len(undated) >= _FEW_EDITS and not some_stayed else []):
+            raise MmcosError(
+                f'{name_some(others)} would replace the results of other photos of those names in '
+                f'{self._journal.out}. Copy each card into a folder of its own, or name a new output folder.'
+            )
+
     def _line(self, job: Job) -> Done | None:
         """Its line, if this maker has judged this very content in this way."""
         done = self._journal.done.get(job.name)
@@ -91,12 +106,8 @@ class Backlog:
                     f'The results of {done.file} in {self._journal.out} would be overwritten by those of '
                     f'{job.source}. Give both of their folders in one command, or name a new output folder.'
                 )
-            if done.taken and not done.gone and (taken := capture_time(job.source)) not in ('', done.taken):
-                raise MmcosError(
-                    f'{job.source} was taken at {taken}, but {self._journal.out} has the results of a namesake from '
-                    f'{done.taken}. Copy each card into a folder of its own, or name a new output folder.'
-                )
-            self._changed.append(job.source)
+            if not done.gone:
+                self._changed.append(job)
             return None
         return None if job.is_video and done.every != self.wanted.every else done
 

@@ -332,6 +332,12 @@ def test_another_card_at_the_same_place_does_not_replace_the_first(capsys):
     with pytest.raises(MmcosError, match='folder of its own'):
         predict('card')
     assert table('objects', 'width') == ['20']
+    card('undated', [1, 2, 4])
+    predict('undated')
+    for path in Path('undated').iterdir():
+        write_image(path, scene((1, 1, 30, 30)))
+    with pytest.raises(MmcosError, match='folder of its own'):
+        predict('undated')
 
 
 def test_no_run_drops_the_rows_of_another_folder(tmp_path, monkeypatch):
