@@ -87,13 +87,13 @@ def serve(page: str, calls: Calls, port: int | None = None, work: Callable[[], N
 
     files = {f'/{name}': _STATIC / name for name in ('page.css', 'page.js', f'{page}.js')}
     files['/'] = _STATIC / f'{page}.html'
-    calls = {**calls, 'news': lambda: _news.text}
+    own_calls = {**calls, 'news': lambda: _news.text}
     answering: WeakSet[Thread] = WeakSet()
 
     @Request.application
     def application(request: Request) -> 'Response':
         answering.add(current_thread())
-        return _answer(request, files, calls)
+        return _answer(request, files, own_calls)
 
     logging.getLogger('werkzeug').setLevel(logging.ERROR)  # it would list each request
     with _listen(port) as listener:
@@ -102,14 +102,16 @@ def serve(page: str, calls: Calls, port: int | None = None, work: Callable[[], N
     for stop in ('SIGTERM', 'SIGHUP'):  # as Ctrl+C does
         if hasattr(signal, stop):
             signal.signal(getattr(signal, stop), signal.default_int_handler)
-    Thread(target=server.serve_forever, daemon=True).start()
+    (accepting := Thread(target=server.serve_forever, daemon=True)).start()
     try:
         with suppress(KeyboardInterrupt):
             logger.info(f'Open http://{HOST}:{port}/ in a browser. Press Ctrl+C to stop.')
             work()
     finally:
         server.shutdown()
-        for thread in list(answering):  # Python aborts if it ends while one is inside torch
+        # Python aborts if it ends while another thread is inside torch, even if only to free a model.
+        own_calls.clear()  # an idle connection's thread may outlive this, and must hold none
+        for thread in (accepting, *answering):
             thread.join()
 
 

@@ -8,9 +8,12 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 import zipfile
 from contextlib import contextmanager
 from http.client import HTTPConnection
@@ -527,3 +530,20 @@ def test_the_built_in_model_finds_a_real_camouflaged_animal(visit, real_data, tm
         found = pixels(download(page)[f'{photo.stem}_mask.png']) > 0
     truth = np.asarray(Image.open(folder / f'GT/{photo.stem}.png').convert('L')) > 127
     assert (found & truth).sum() / (found | truth).sum() > 0.7
+
+
+def test_a_model_is_freed_by_the_main_thread_as_python_aborts_otherwise(monkeypatch):
+    from werkzeug.serving import BaseWSGIServer
+
+    from mmcos.app.server import serve
+
+    freed_by, close = [], BaseWSGIServer.server_close
+
+    class Model:
+        def __del__(self):
+            freed_by.append(threading.current_thread())
+
+    monkeypatch.setattr(signal, 'signal', lambda *_: None)
+    monkeypatch.setattr(BaseWSGIServer, 'server_close', lambda server: (close(server), time.sleep(0.1)))
+    serve(page='app', calls={'predict': Model()}, port=None, work=lambda: None)
+    assert freed_by == [threading.main_thread()]
