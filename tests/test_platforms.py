@@ -186,7 +186,7 @@ def test_python_and_calibrate_work_without_torch(without_torch, exported, genera
         Image.new('L', (80, 80)).save(mask)
     curve = tmp_path / 'out/curve.png'
     done = without_torch('mmcos', 'calibrate', exported, data, '--false-alarms', 0.5, '--curve', curve)
-    assert 'of 3 images with no object' in done.stdout and curve.exists(), done.stderr
+    assert 'of 3 photos with no object' in done.stdout and curve.exists(), done.stderr
 
 
 @pytest.mark.slow
