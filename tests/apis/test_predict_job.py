@@ -111,6 +111,7 @@ def test_a_photo_that_was_filed_elsewhere_counts_once():
 
 def test_an_interrupted_run_leaves_tables_and_goes_on(monkeypatch):
     monkeypatch.setattr('mmcos.inference.files.thread_count', lambda: 1)
+    monkeypatch.setattr('mmcos.parallel.thread_count', lambda: 1)
     card('in', range(20))
     with pytest.raises(KeyboardInterrupt):
         predict('in', stop_after=12)
@@ -133,6 +134,7 @@ def test_a_full_disk_ends_the_run_at_once_and_the_next_goes_on(monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(OSError):
         patch.setattr('mmcos.inference.files.thread_count', lambda: 1)
+        patch.setattr('mmcos.parallel.thread_count', lambda: 1)
         patch.setattr(Path, 'write_bytes', fill)
         predict('in')
     assert len(writes) < 20 and predict('in') == 37 and len(pictures()) == 40
