@@ -1,6 +1,7 @@
 """From a map of logits to objects. The threshold says which regions count, and the outline how far they reach."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import cv2
@@ -40,6 +41,13 @@ class FoundObject:
         path = path[(path != np.roll(path, 1, 0)).any(1)]
         heading = np.sign(path - np.roll(path, 1, 0))
         return (path[(heading != np.roll(heading, -1, 0)).any(1)] + self.box[:2]).ravel().tolist()
+
+
+def mask_of(objects: Iterable[FoundObject], size: tuple[int, int]) -> np.ndarray:
+    mask = np.zeros(size, bool)
+    for found in objects:
+        mask[found.window] |= found.mask
+    return mask
 
 
 def _joined(corners: np.ndarray, lengths: np.ndarray) -> np.ndarray:

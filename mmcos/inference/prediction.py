@@ -10,7 +10,7 @@ import numpy as np
 from mmcos.imaging.resizing import resize_map
 from mmcos.inference.backend import Maps, Size
 from mmcos.inference.decision import check_decision, cutoff, score_of
-from mmcos.inference.objects import FoundObject, find_doubtful, find_objects, image_logit
+from mmcos.inference.objects import FoundObject, find_doubtful, find_objects, image_logit, mask_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,10 +43,7 @@ class Prediction:
     @cached_property
     def mask(self) -> np.ndarray:
         """bool (H,W): the pixels of the `objects`."""
-        mask = np.zeros(self.size, bool)
-        for found in self.objects:
-            mask[found.window] |= found.mask
-        return mask
+        return mask_of(self.objects, self.size)
 
     @cached_property
     def doubtful(self) -> np.ndarray:

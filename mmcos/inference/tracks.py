@@ -13,7 +13,7 @@ from itertools import count
 import numpy as np
 
 from mmcos.inference.backend import Size
-from mmcos.inference.objects import FoundObject
+from mmcos.inference.objects import FoundObject, mask_of
 
 # Seconds.
 _GAP = 0.5  # for which a track outlives its object
@@ -45,10 +45,7 @@ class FrameResult:
     @property
     def mask(self) -> np.ndarray:
         """bool (H,W): the pixels of the `objects`."""
-        mask = np.zeros(self.size, bool)
-        for found in self.objects:
-            mask[found.window] |= found.mask
-        return mask
+        return mask_of(self.objects, self.size)
 
 
 def link(frames: Iterable[FrameResult]) -> Iterator[FrameResult]:
