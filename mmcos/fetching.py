@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from mmcos.errors import MmcosError
@@ -42,9 +43,24 @@ def fetch_weights(repository: str, file: str = 'model.safetensors', sha256: str 
                 f'Could not download {repository} ({type(error).__name__}){lacking}. {cure}'
             ) from error
     refuse_pointer(path)
-    if sha256 is not None and file_sha256(path) != sha256:
+    if sha256 is not None and not _has_sha256(path, sha256):
         raise MmcosError(f'{path} is not the file that the model was trained on: its SHA-256 differs. {cure}')
     return path
+
+
+def _has_sha256(path: Path, sha256: str) -> bool:
+    """Reading a backbone through takes a second, so a file that has passed is read again only once it changes."""
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    stat = path.stat()
+    passed = Path(HF_ASSETS_CACHE, 'mmcos', f'{sha256}-{stat.st_ino}-{stat.st_mtime_ns}-{stat.st_ctime_ns}')
+    if os.path.exists(passed):
+        return True
+    if matches := file_sha256(path) == sha256:
+        with suppress(OSError):  # the cache may be read-only
+            passed.parent.mkdir(parents=True, exist_ok=True)
+            passed.touch()
+    return matches
 
 
 def refuse_pointer(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Lay out the data of the built-in model `polyp`, as train, val and test.
+"""Lay out the data of the built-in models `polyp` and `polyp-fast`, as train, val and test.
 
 POLYP holds the usual TrainDataset and TestDataset. POLYPGEN holds train and test, each with images and masks,
 whose names begin with their centre or healthy sequence: centre1_0000.jpg, healthy9_0400.jpg.
@@ -76,19 +76,19 @@ def swap_screens(sequences: dict[str, list[Path]], polyps: Sequence[Path], folde
         write_pair(folder, f'{image.stem}_screened', *in_turn[index % len(in_turn)].show(image, index))
 
 
-def lay_out(polyp: Path, polypgen: Path, out: Path) -> None:
+def lay_out(polyp: Path, polypgen: Path, out: Path, every: int, hold_out: str | None) -> None:
     out.mkdir(parents=True)
     sources = defaultdict(list)
     for image in images_in(polypgen / 'train'):
         sources[image.name.partition('_')[0]].append(image)
-    # The model has learned Kvasir-SEG and CVC-ClinicDB, and a third of them is a reminder.
-    polyps, sequences = images_in(polyp / 'TrainDataset')[::3], {}
+    polyps, sequences = images_in(polyp / 'TrainDataset')[::every], {}
     for name, images in sorted(sources.items()):
-        if name.startswith('centre'):
-            polyps += images[:-VALIDATING_FRAMES]
-            copy_pairs(images[-VALIDATING_FRAMES:], out / 'val')
-        elif name in VALIDATING_SEQUENCES:
+        if name in (*VALIDATING_SEQUENCES, hold_out):
             copy_pairs(images, out / 'val')
+        elif name.startswith('centre'):
+            kept = len(images) if hold_out else -VALIDATING_FRAMES
+            polyps += images[:kept]
+            copy_pairs(images[kept:], out / 'val')
         else:
             sequences[name] = images
     for images in (polyps, *sequences.values()):
@@ -103,4 +103,8 @@ if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ('polyp', 'polypgen', 'out'):
         parser.add_argument(argument, type=Path, metavar=argument.upper())
+    parser.add_argument('--every', type=int, default=1, metavar='N', help="take every Nth of POLYP's pairs")
+    parser.add_argument(
+        '--hold-out', metavar='CENTRE', help='validate on it, and not on a part of each centre'
+    )
     lay_out(**vars(parser.parse_args()))

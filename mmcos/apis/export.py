@@ -2,9 +2,10 @@
 
 import json
 import logging
+import math
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -27,7 +28,11 @@ from mmcos.inference.onnx_backend import METADATA_KEY, OnnxBackend
 from mmcos.inference.prediction import to_probability
 from mmcos.inference.torch_backend import TorchBackend, segment_bytes
 from mmcos.nn.fast import fold
+from mmcos.nn.int8 import quantise
 from mmcos.runs import parts_of
+
+if TYPE_CHECKING:
+    import onnx_ir
 
 OPSET = 18
 TOLERANCE = 1e-3
@@ -39,8 +44,8 @@ _EXTERNAL = ('DACLIPPrompt', 'PyIQAQuality')
 
 class Exported(NamedTuple):
     info: ModelInfo
-    difference: float  # the largest, from torch, of the file before any quantisation
-    drift: float | None  # the mean, of the quantised file
+    difference: float  # the largest, from torch in fp32
+    drift: float | None  # the mean, if the file is in 8 bits
 
 
 class _Graph(nn.Module):
@@ -73,35 +78,31 @@ def _export(checkpoint: str | Path, path: Path, int8: bool, photos: Path | None)
     _refuse_unexportable(checkpoint)
     backend, _ = load_torch(checkpoint, 'cpu', fast=False)
     backend.info = backend.info._replace(trained_on=trained_on(checkpoint, backend))
-    images, restore = _check_images(backend, photos, _CHECKED_PHOTOS if int8 else 3), backend.info.restores
+    images, restore = _check_images(backend, photos, _CHECKED_PHOTOS if int8 else 4), backend.info.restores
     expected = [backend.run(image[None], restore, False) for image in images]
-    fold(backend.model.network)
+    fold(backend.model.network.requires_grad_(False))
+    if int8 and not quantise(backend.model.network):
+        raise MmcosError(
+            '--int8 speeds up the linear layers of transformers, and this model has none; export without it.'
+        )
     with atomic_path(path) as partial:
         _write(backend, images[:2], partial)
         # Neither batch size is the one that was traced.
         run = OnnxBackend(partial).run
-        one, three = run(images[:1], restore, False), run(images[:3], restore, False)
-        pairs = [(expected[0], one), *((expected[n], three.image(n)) for n in range(3))]
-        difference, drift = max(gap.max() for pair in pairs for gap in _gaps(*pair)), None
-        if not difference <= TOLERANCE:
+        one, rest = run(images[:1], restore, False), run(images[1:], restore, False)
+        gaps = [_gaps(*pair) for pair in zip(expected, (one, *map(rest.image, range(len(images) - 1))))]
+        difference = float(max(gap.max() for image in gaps for gap in image))
+        drift = float(np.mean([[gap.mean() for gap in image] for image in gaps], 0).max())
+        if not int8 and not difference <= TOLERANCE:
             raise MmcosError(
                 f'onnxruntime differs from torch by {difference:.2g}, over {TOLERANCE}; {path} was not written.'
             )
-        if int8:
-            from mmcos.apis.quantising import quantise
-
-            quantise(partial)
-            run = OnnxBackend(partial).run
-            means = [
-                [gap.mean() for gap in _gaps(maps, run(image[None], restore, False))]
-                for maps, image in zip(expected, images)
-            ]
-            if not (drift := float(np.mean(means, 0).max())) <= INT8_TOLERANCE:
-                raise MmcosError(
-                    f'In 8 bits, the maps drift by {drift:.2g} on average, over {INT8_TOLERANCE}; {path} was not '
-                    'written. Export without --int8, or check on photos of your own with --photos DIR.'
-                )
-    return Exported(backend.info, float(difference), drift)
+        if not drift <= INT8_TOLERANCE:
+            raise MmcosError(
+                f'In 8 bits, the maps drift by {drift:.2g} on average, over {INT8_TOLERANCE}; {path} was not '
+                'written. Export without --int8, or check on photos of your own with --photos DIR.'
+            )
+    return Exported(backend.info, difference, drift if int8 else None)
 
 
 def _check_images(backend: TorchBackend, photos: Path | None, count: int) -> np.ndarray:
@@ -126,20 +127,20 @@ def _write(backend: TorchBackend, images: np.ndarray, path: Path) -> None:
     logging.getLogger('torch.onnx').setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter('ignore')
-        torch.onnx.export(
+        program = torch.onnx.export(
             _Graph(backend).eval().requires_grad_(False),
             (torch.from_numpy(images),),
-            path,
             input_names=['image'],
             output_names=['probability', *['restored'] * backend.info.restores, 'logits'],
             dynamic_shapes=({0: torch.export.Dim('batch')},),
             opset_version=OPSET,
             dynamo=True,
-            external_data=False,
-            optimize=False,  # takes minutes on NUN; onnxruntime optimises when it loads
+            custom_translation_table={torch.ops.aten.gelu.default: _gelu},
+            optimize=False,
             verbose=False,
         )
-    _tidy(path, backend.info)
+    assert program is not None
+    _save_plain(program.model, backend.info, path)
 
 
 def _refuse_unexportable(checkpoint: str | Path) -> None:
@@ -153,25 +154,38 @@ def _refuse_unexportable(checkpoint: str | Path) -> None:
         raise MmcosError(f"{checkpoint} predicts by sliding windows; only test_cfg.mode='whole' exports.")
 
 
-def _tidy(path: Path, info: ModelInfo) -> None:
-    """Drop the exporter's stack traces, which hold local paths, and insist on standard operators."""
-    import onnx
+def _gelu(x: 'onnx_ir.Value', approximate: str = 'none') -> 'onnx_ir.Value':
+    """In the order that runtimes fuse. On the exporter's own, OpenCV crashes."""
+    from onnxscript import opset18 as op
 
-    model = onnx.load(path)
-    values = onnx.shape_inference.infer_shapes(model).graph.value_info
-    types = {value.name: value.type.tensor_type.elem_type for value in values}
-    for node in model.graph.node:
-        del node.metadata_props[:]
-        if node.op_type == 'CastLike' and types.get(node.input[1]):
-            # onnxruntime warns about each of these whenever it loads the file.
-            node.op_type = 'Cast'
-            node.attribute.append(onnx.helper.make_attribute('to', types[node.input.pop()]))
+    if approximate == 'tanh':
+        cubic = op.Add(x, op.Mul(op.Pow(x, 3.0), 0.044715))
+        step = op.Tanh(op.Mul(cubic, math.sqrt(2 / math.pi)))
+    else:
+        step = op.Erf(op.Div(x, math.sqrt(2)))
+    return op.Mul(op.Mul(x, op.Add(step, 1.0)), 0.5)
+
+
+def _save_plain(model: 'onnx_ir.Model', info: ModelInfo, path: Path) -> None:
+    """Without the exporter's sequences, which few runtimes know, and its stack traces, which hold local paths."""
+    import onnx_ir
+    from onnx_ir.passes import common
+    from onnxscript import optimizer
+
+    # The quick parts of onnxscript's optimiser. The whole takes minutes on NUN.
+    optimizer.fold_constants(model)
+    optimizer.remove_unused_nodes(model)
+    common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+    common.DeduplicateInitializersPass()(model)
+    common.CommonSubexpressionEliminationPass()(model)
+    for node in model.graph:
+        node.metadata_props.clear()
         if node.domain not in ('', 'ai.onnx'):
             raise MmcosError(
                 f'The graph needs {node.domain}.{node.op_type}, which is not a standard operator.'
             )
-    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(info._asdict())})
-    onnx.save(model, path)
+    model.metadata_props[METADATA_KEY] = json.dumps(info._asdict())
+    onnx_ir.save(model, path)
 
 
 def _gaps(expected: Maps, found: Maps) -> list[np.ndarray]:

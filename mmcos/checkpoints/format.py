@@ -87,7 +87,9 @@ def _read_torch(path: Path) -> object:
 def _read_safetensors(path: Path) -> object:
     with safe_open(path, 'pt') as file:
         meta = json.loads((file.metadata() or {}).get('meta', '{}'))
-        return dict(meta=meta, state_dict={key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
+        # Copies, since the file may be written over while its model runs.
+        weights = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        return dict(meta=meta, state_dict=weights)
 
 
 def _are_weights(weights: object) -> bool:

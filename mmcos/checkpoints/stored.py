@@ -15,6 +15,7 @@ from mmcos.checkpoints.fit import load_weights, skip_pretrained
 from mmcos.checkpoints.format import Checkpoint, record_of
 from mmcos.checkpoints.record import stored_pipeline
 from mmcos.errors import MmcosError, first_line
+from mmcos.models import VitPyramid
 from mmcos.runs import RunSpec, typed_parts
 
 # With no dot, slash or colon, a setting cannot be a URL, a file of code, or a module to import.
@@ -28,11 +29,26 @@ _ALLOWED_TEXT = {
 def build_model(config: ConfigDict, checkpoint: Checkpoint, source: str | Path) -> BaseSegmentor:
     """A model with the checkpoint's weights, in eval mode on the CPU."""
     init_default_scope('mmseg')
+    config = deepcopy(config)
+    if MODELS.get(config.get('backbone', {}).get('type', '')) is VitPyramid:
+        config['backbone']['blank'] = True
     try:
-        model = revert_sync_batchnorm(MODELS.build(deepcopy(config)))
+        model = revert_sync_batchnorm(MODELS.build(config))
     except (TypeError, ValueError, KeyError, AssertionError, RuntimeError) as error:
         raise MmcosError(f'The model of {source} does not build: {first_line(error)}') from error
-    load_weights(model, checkpoint['state_dict'], source)
+    weights = checkpoint['state_dict']
+    for (
+        name,
+        own,
+    ) in model.named_parameters():  # a frozen backbone is large, so it is taken over, and not copied
+        given = weights.get(name, own)
+        if not own.requires_grad and (given.shape, given.stride(), given.dtype) == (
+            own.shape,
+            own.stride(),
+            own.dtype,
+        ):
+            own.data = given
+    load_weights(model, weights, source)
     return model.eval()
 
 

@@ -25,6 +25,7 @@ def run(args: argparse.Namespace) -> None:
     exported = export(args.checkpoint, args.file, args.int8, args.photos)
     height, width = exported.info.size
     print(f'Wrote {args.file}. Its input is uint8 RGB (batch, {height}, {width}, 3).')
-    print(f'onnxruntime is within {exported.difference:.1e} of torch.')
-    if exported.drift is not None:
-        print(f'8-bit layers then move the maps by {exported.drift:.4f} on average.')
+    if exported.drift is None:
+        print(f'onnxruntime is within {exported.difference:.1e} of torch.')
+    else:
+        print(f'Its 8-bit layers move the maps by {exported.drift:.4f} on average.')

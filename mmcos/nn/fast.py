@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import torch
 from timm.models import pvt_v2, vision_transformer
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from mmcos.errors import MmcosError
 from mmcos.log import logger
 from mmcos.nn.devices import DOCTOR
+from mmcos.nn.int8 import Int8Linear, cpu_has_int8
 from mmcos.nn.interface import FastPart, fast_parts, outermost
 
 # Compiling takes up to five minutes, which a run of this many steps wins back.
@@ -42,6 +43,7 @@ class FastPath:
     bf16: bool = False
     replays: bool = False  # CUDA graphs
     compiled: bool = False
+    int8: bool = False
 
     @classmethod
     def choose(cls, fast: bool | str, device: str, training_steps: int = 0) -> 'FastPath':
@@ -50,7 +52,8 @@ class FastPath:
         if not fast or device not in ('cpu', 'cuda'):
             return cls(device)
         if device == 'cpu':
-            return cls(device, tuned=True, bf16=cpu_has_bf16(), compiled=fast == 'compile')
+            bf16 = cpu_has_bf16()
+            return cls(device, True, bf16, compiled=fast == 'compile', int8=not bf16 and cpu_has_int8())
         if fast == 'compile' and not can_compile_for_gpu():
             raise MmcosError(
                 "Compiling for a GPU needs Triton, a C compiler and Python's headers; run without --compile. "
@@ -74,20 +77,27 @@ class FastPath:
         self.lay_out(network)
         if self.device == 'cpu':
             _subsample_before_pointwise(network)
+        for layer in filter(self._takes_int8, network.modules()):
+            if not layer.weight.requires_grad:
+                layer.to_int8()
 
     def lay_out_images(self, images: Tensor) -> Tensor:
         return images.contiguous(memory_format=torch.channels_last if self.tuned else torch.contiguous_format)
 
     def freeze(self, network: nn.Module) -> None:
         """Speed a network up for inference, in place. It can no longer be trained or saved."""
-        if self.tuned:
-            fold(network)
+        # A layer at a time, so that the next one reuses the memory of the last one's fp32 weights.
+        for module in network.eval().modules() if self.tuned else ():
+            if isinstance(module, FastPart):
+                module.fold_for_inference()
+            if self._takes_int8(module):
+                module.to_int8(keep_weight=False)
+            elif self.bf16 and isinstance(module, nn.Conv2d | nn.Linear):
+                module.to(torch.bfloat16)  # autocast would convert every weight again for every batch
         self.lay_out(network)
-        if self.bf16:
-            # Autocast would convert every weight again for every batch.
-            for module in network.modules():
-                if isinstance(module, nn.Conv2d | nn.Linear):
-                    module.to(torch.bfloat16)
+
+    def _takes_int8(self, module: nn.Module) -> TypeGuard[Int8Linear]:
+        return self.int8 and isinstance(module, Int8Linear) and module.bears_int8
 
     def precision(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device, torch.bfloat16) if self.bf16 else nullcontext()

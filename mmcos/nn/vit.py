@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
+from mmcos.nn.int8 import Int8Linear
 from mmcos.nn.interface import FastPart, Recomputing
 from mmcos.nn.layers import resize
 
@@ -15,33 +16,38 @@ _STRIDE = 16
 _FEW_TOKENS = 600
 
 
-class AdaptedLinear(nn.Linear, FastPart):
+class AdaptedLinear(Int8Linear, FastPart):
     """A linear layer plus a low-rank term that starts at zero (LoRA, Hu et al., 2021, with a scale of 1)."""
 
-    def __init__(self, layer: nn.Linear, rank: int) -> None:
+    def __init__(self, layer: nn.Linear, rank: int, bears_int8: bool = False) -> None:
         super().__init__(layer.in_features, layer.out_features, device='meta')
         self.weight, self.bias = layer.weight, layer.bias
         self.down = nn.Linear(layer.in_features, rank, bias=False)
         self.up = nn.Linear(rank, layer.out_features, bias=False)
         nn.init.zeros_(self.up.weight)
-        self.merged = False
+        self.merged, self.bears_int8 = False, bears_int8
 
     def forward(self, tokens: Tensor) -> Tensor:
-        plain = super().forward(tokens)
-        return plain if self.merged else plain + self.up(self.down(tokens))
+        if self.merged:
+            return super().forward(tokens)
+        rows = tokens.flatten(0, -2)
+        plain = super().forward(rows)
+        # Laid out so that no product, forward or backward, ends in the narrow side. MKL is 8 times slower there.
+        low, up = (self.down.weight @ rows.T).T, self.up.weight.T.contiguous()
+        return plain.addmm_(low, up.to(plain.dtype)).unflatten(0, tokens.shape[:-1])
 
     @torch.no_grad()
     def fold_for_inference(self) -> None:
         if not self.merged:
-            self.weight.addmm_(self.up.weight, self.down.weight)
+            self.weight.data = self.weight.addmm(self.up.weight, self.down.weight)
             self.merged = True
 
 
-def add_adapters(network: nn.Module, rank: int) -> None:
+def add_adapters(network: nn.Module, rank: int, bears_int8: bool = False) -> None:
     for owner in list(network.modules()):
         for name, layer in list(owner.named_children()):
             if isinstance(layer, nn.Linear):
-                setattr(owner, name, AdaptedLinear(layer, rank))
+                setattr(owner, name, AdaptedLinear(layer, rank, bears_int8))
 
 
 def _halving(in_channels: int, channels: int) -> nn.Module:
@@ -88,8 +94,8 @@ class TokenPyramid(Recomputing):
         tokens = patches.norm(patches.proj(scaled).flatten(2).transpose(1, 2))  # (B,hw,D)
         tokens = vit.norm_pre(self._placed(tokens, grid))
         outputs = []
-        # On a CPU, the fused kernel's backward pass takes three times as long as plain products of few tokens.
-        fused = not (self.training and tokens.is_cpu and tokens.shape[1] <= _FEW_TOKENS)
+        # In a CPU's bf16, the fused kernel's backward pass takes up to three times as long as plain products.
+        fused = not (self.training and torch.is_autocast_enabled('cpu') and tokens.shape[1] <= _FEW_TOKENS)
         for block in vit.blocks:
             block.attn.fused_attn = fused  # type: ignore[union-attr]
             tokens = self.recomputed(block, tokens)

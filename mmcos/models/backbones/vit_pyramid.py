@@ -11,6 +11,7 @@ from mmcos.models.backbones.published import Renormalise, create, published_weig
 from mmcos.nn.vit import CHANNELS, TokenPyramid, add_adapters
 
 _TUNINGS = ('adapters', 'frozen', 'full')
+_BEAR_INT8 = ('vit_small_patch14_dinov2', 'vit_base_patch14_dinov2')
 _HEADLESS = dict(num_classes=0, global_pool='', fc_norm=False)
 
 
@@ -23,22 +24,28 @@ class VitPyramid(TokenPyramid):
         tuning: 'adapters' trains low-rank terms beside the frozen ViT, 'frozen' trains none of it, and
             'full' trains all of it.
         rank: of the adapters.
+        blank: a checkpoint will fill the ViT at once, so spare the second that a random start takes.
     """
 
     channels = CHANNELS
     strides = (4, 8, 16, 32)
 
     def __init__(
-        self, model_name: str, weights: str | None = 'hub', tuning: str = 'adapters', rank: int = 8
+        self,
+        model_name: str,
+        weights: str | None = 'hub',
+        tuning: str = 'adapters',
+        rank: int = 8,
+        blank: bool = False,
     ) -> None:
         if tuning not in _TUNINGS or rank < 1:
             raise MmcosError(f'model.backbone.tuning must be one of {_TUNINGS}, and its rank at least 1.')
-        super().__init__(_plain_vit(model_name))
+        super().__init__(_plain_vit(model_name, blank))
         self.model_name, self.weights = model_name, weights
         self.renormalise = Renormalise(self.vit)
         self.vit.requires_grad_(tuning == 'full')
         if tuning == 'adapters':
-            add_adapters(self.vit.blocks, rank)
+            add_adapters(self.vit.blocks, rank, model_name.partition('.')[0] in _BEAR_INT8)
 
     def init_weights(self) -> None:
         if self.weights is not None:
@@ -59,11 +66,13 @@ class VitPyramid(TokenPyramid):
         return super().forward(self.renormalise(images))
 
 
-def _plain_vit(model_name: str) -> VisionTransformer:
+def _plain_vit(model_name: str, blank: bool) -> VisionTransformer:
     if timm.models.is_model_in_modules(model_name, ('vision_transformer', 'deit')):
-        vit = create(model_name, _HEADLESS)
+        vit = create(
+            model_name, {**_HEADLESS, 'device': 'meta', 'weight_init': 'skip'} if blank else _HEADLESS
+        )
         if type(vit) is VisionTransformer and isinstance(vit.patch_embed, PatchEmbed):
-            return vit
+            return vit.to_empty(device='cpu') if blank else vit
     raise MmcosError(
         f'{model_name} is not a plain ViT of timm, such as vit_small_patch14_dinov2.lvd142m. '
         'TimmEncoder takes the models that have a feature pyramid.'
