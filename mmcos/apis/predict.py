@@ -11,7 +11,7 @@ import mmcos
 from mmcos.checkpoints.builtin import find_model
 from mmcos.errors import MmcosError
 from mmcos.folders.outputs import guard, maker_of
-from mmcos.folders.results import TABLES
+from mmcos.folders.results import OF_VIDEOS, TABLES
 from mmcos.inference import Predictor
 from mmcos.inference.backlog import Backlog, Task, Wanted
 from mmcos.inference.files import FileRun, skipped
@@ -66,8 +66,8 @@ def predict(
     )
     if not jobs:
         return Summary(0, 0, 0, 0, faults, Counter())
-    if set(wanted.extras) - {'overlay', 'mask'} and any(job.is_video for job in jobs):
-        logger.warning('A video gets only its overlay and its masks.')
+    if set(wanted.extras) - {'overlay', *OF_VIDEOS} and any(job.is_video for job in jobs):
+        logger.warning('A video gets only its overlay, its masks and its restored copy.')
     backlog, before = Backlog(journal, jobs, paths, wanted), journal.positions
     planned = {out / name: task.job.source for task in backlog.tasks for name in task.outputs.values()}
     tables = dict.fromkeys(out / name for name in TABLES if backlog.wanted.tables)

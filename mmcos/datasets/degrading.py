@@ -54,6 +54,9 @@ class Degrade(BaseTransform):
             if preset != 'none':
                 degraded = degrade(cv2.cvtColor(results['img'], cv2.COLOR_BGR2RGB), preset, level, rng)
                 results['img'] = cv2.cvtColor(degraded, cv2.COLOR_RGB2BGR)
+                if not np.diff(degraded).any():  # nothing tells a grey frame's colours, so none are asked for
+                    grey = cv2.cvtColor(results['clean'], cv2.COLOR_BGR2GRAY)
+                    results['clean'] = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
         return results
 
 

@@ -50,6 +50,8 @@ class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
             }
             decay = self.paramwise_cfg.get('layer_decay', 1) ** depths.get(parameter, 0)
             settings['lr'] = settings.get('lr', self.base_lr) * decay
+            if self.base_lr and not settings['lr']:  # it would not move, so it needs no gradient
+                parameter.requires_grad_(False)
             if self.base_wd is not None:
                 spared = self.paramwise_cfg.get('decay_kernels_only') and parameter.ndim not in (2, 4)
                 settings['weight_decay'] = 0.0 if spared else settings.get('weight_decay', self.base_wd)

@@ -5,9 +5,11 @@ PICTURES = {
     'mask': 'the binary mask',
     'overlay': 'the photo with the object marked',
     'cutout': 'the object, with the probability as alpha',
-    'restored': "NUN's restored image",
+    'restored': "NUN's restored photo, or video",
     'polygons': 'outlines of few points, for labelme. objects.json then has such outlines too, for CVAT',
 }
+# What follows a video's name, for those of them that it can have beside its overlay.
+OF_VIDEOS = {'mask': '_mask/*.png', 'restored': '_restored.mp4'}
 TABLES = {
     'images.csv': 'a verdict for each photo and frame',
     'objects.csv': 'a row for each object',

@@ -1,4 +1,4 @@
-"""Low light, haze and low resolution for training, and four more kinds that training never sees.
+"""Low light, haze, low resolution and a sensor at night for training, and four more kinds that training never sees.
 
 Lengths are given for a 352-pixel image and grow with the image, so that a copy degraded at full size looks,
 once reduced, much like one degraded at the network's size. Noise is per pixel.
@@ -16,6 +16,7 @@ from mmcos.errors import MmcosError
 LEVELS = ('light', 'medium', 'heavy')
 _REFERENCE_SIZE = 352
 _NOISE_TILE = 512
+_CAST, _GREY_SHARE = 0.3, 0.2  # the stops by which each colour may stray, and how many night frames have none
 
 # Each setting's range at the light, medium and heavy level.
 RANGES = {
@@ -32,6 +33,10 @@ RANGES = {
     'snow cover': ((0.02, 0.05), (0.06, 0.12), (0.15, 0.25)),
     'motion': ((5, 9), (11, 17), (21, 31)),
     'noise': ((10, 15), (20, 30), (40, 55)),
+    'stops lost': ((1.0, 3.0), (3.0, 4.6), (4.6, 5.65)),  # down to a fiftieth of the light
+    'stops of photons': ((12, 16), (12, 16), (12, 16)),  # that a white pixel would catch in full light
+    'read noise': ((0.5, 3), (0.5, 3), (0.5, 3)),  # in photons
+    'toe': ((1.0, 1.2), (1.0, 1.4), (1.0, 1.6)),  # the gamma by which a camera deepens its shadows
 }
 
 _Draw = Callable[[str], float]
@@ -69,6 +74,24 @@ def _low_light(image: np.ndarray, draw: _Draw, rng: np.random.Generator) -> np.n
     darker = cv2.LUT(image, curve.round().astype(np.uint8))
     darker = cv2.multiply(darker, _spread(illumination, image), scale=1 / 255)
     return _add_noise(darker, draw('sensor noise'), rng)
+
+
+def _night(image: np.ndarray, draw: _Draw, rng: np.random.Generator) -> np.ndarray:
+    """Too little light on a sensor. It counts photons, so the work is in linear light, and noise grows with it."""
+    is_grey = rng.random() < _GREY_SHARE
+    if is_grey:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    levels = np.linspace(0, 1, 256, dtype=np.float32)
+    linear = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)  # sRGB's curve
+    cast = 1 if is_grey else 2 ** rng.uniform(-_CAST, _CAST, 3)
+    exposure = (2 ** -draw('stops lost') * cast * (0.7 + 0.3 * _smooth_field(rng))).astype(np.float32)
+    light = cv2.LUT(image, linear) * cv2.resize(exposure, image.shape[1::-1])
+    white = 2 ** draw('stops of photons')
+    light += np.sqrt(light * white + draw('read noise') ** 2) / white * rng.standard_normal(light.shape, np.float32)
+    light = light.clip(0, 1)
+    stored = np.where(light <= 0.0031308, 12.92 * light, 1.055 * cv2.pow(light, 1 / 2.4) - 0.055)
+    darker = cv2.convertScaleAbs(cv2.pow(stored, draw('toe')), alpha=255)
+    return cv2.cvtColor(darker, cv2.COLOR_GRAY2RGB) if is_grey else darker
 
 
 def _haze(image: np.ndarray, draw: _Draw, rng: np.random.Generator) -> np.ndarray:
@@ -171,5 +194,6 @@ _STEPS = {
     'snow': (_snow,),
     'blur': (_blur,),
     'noise': (_noise,),
+    'night': (_night,),
 }
 PRESETS = tuple(_STEPS)

@@ -1,11 +1,12 @@
 """Predicting over files: reading, the network and writing run side by side, in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from tqdm import tqdm
@@ -24,7 +25,7 @@ from mmcos.inference.frames import look, read_frames, with_frames
 from mmcos.inference.journal import Done
 from mmcos.inference.polygons import write_labelme
 from mmcos.inference.prediction import Prediction, to_bytes
-from mmcos.inference.predictor import Predictor, Prepared, in_batches
+from mmcos.inference.predictor import Item, Predictor, Prepared, in_batches
 from mmcos.inference.tracks import FrameResult, link
 from mmcos.log import printable
 from mmcos.parallel import run_ahead, thread_count, writing_threads
@@ -57,6 +58,10 @@ def skipped(task: Task, maker: str, fault: str = '') -> Outcome:
 def _done(task: Task, maker: str) -> Done:
     job = task.job
     return Done(job.name, job.stem, str(job.source), job.place, maker, job.state)
+
+
+def _shown(frames: Iterator[Item], source: Path) -> Iterable[Item]:
+    return tqdm(frames, printable(source.name), unit='frame', disable=None)
 
 
 class FileRun:
@@ -138,16 +143,22 @@ class FileRun:
         source, every, bits = task.job.source, self.wanted.every, self._bits(task)
         taken, origin = capture_time(source), origin_of(source)
         notes = self.out / f'.mmcos-frames-{maker_of(of=[self.maker, task.job.name, origin, every, bits])}'
+        if 'restored' in task.outputs:  # this pass leaves notes of every frame, so the network runs once
+            notes.unlink(missing_ok=True)
+            seen = with_frames(look(self.predictor, source, every, bits, notes, True), source, every, bits)
+            restored = (frame._replace(pixels=cast(np.ndarray, result.image)) for frame, result in seen)
+            write_video(self.out / task.outputs['restored'], _shown(restored, source))
         rows = FrameRows(timed=task.job.is_video)
         linked = link(look(self.predictor, source, every, bits, notes))
-        results = map(rows.add, tqdm(linked, printable(source.name), unit='frame', disable=None))
+        results = map(rows.add, _shown(linked, source))
         drawn = self._drawn(task, with_frames(results, source, every, bits)) if task.outputs else iter(())
         if None in task.outputs:
             write_video(self.out / task.outputs[None], drawn)
         deque(chain(drawn, results), maxlen=0)  # whatever no video has taken
         findings = rows.findings(taken)
-        if self.wanted.pictures == 'found' and not findings.objects and None in task.outputs:
-            (self.out / task.outputs[None]).unlink()
+        if self.wanted.pictures == 'found' and not findings.objects:
+            for kind in task.outputs.keys() - {'mask'}:
+                (self.out / task.outputs[kind]).unlink()
         number, _, _, boxes = findings.surest() if findings.objects else (0, 0, 0, [])
         surest = (frame.pixels for frame in read_frames(source, every, bits) if frame.number == number)
         write_find(self.out, task.job.name, boxes, findings.size, lambda _: next(surest))

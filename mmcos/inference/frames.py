@@ -51,9 +51,17 @@ def with_frames(
 
 
 def look(
-    predictor: Predictor, path: Path, every: float | None, bits: int | None, notes: Path | None = None
+    predictor: Predictor,
+    path: Path,
+    every: float | None,
+    bits: int | None,
+    notes: Path | None = None,
+    restore: bool = False,
 ) -> Iterator[FrameResult]:
-    """What the network sees in each frame alone. With a file for `notes`, a stopped run goes on where it was."""
+    """What the network sees in each frame alone. With a file for `notes`, a stopped run goes on where it was.
+
+    With `restore`, each frame that is not in the notes comes with its restored `image`.
+    """
     done, before = 0, 0.0
     for _, fields in read_lines(notes) if notes else ():
         yield (result := _from_notes(fields))
@@ -65,7 +73,8 @@ def look(
     def describe(seen: tuple[Frame, Prediction]) -> FrameResult:
         (_, time, duration, number), prediction = seen[0], replace(seen[1])
         span = max(float(duration or 0), 0 if is_picture(path) else every or 0)
-        return FrameResult(number, float(time), span, prediction.size, prediction.score, prediction.objects)
+        found = prediction.score, prediction.objects, prediction.restored if restore else None
+        return FrameResult(number, float(time), span, prediction.size, *found)
 
     with ThreadPoolExecutor(thread_count()) as pool:
         depth, frames = predictor.photos_at_once, islice(read_frames(path, every, bits), done, None)
@@ -73,7 +82,7 @@ def look(
         seen = (
             (frame, prediction)
             for batch in batches
-            for (frame, _), prediction in zip(batch, predictor.infer([work.result() for _, work in batch]))
+            for (frame, _), prediction in zip(batch, predictor.infer([work.result() for _, work in batch], restore))
         )
         for _, work in run_ahead(pool, describe, seen, depth):
             result = work.result()

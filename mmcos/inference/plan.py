@@ -12,7 +12,7 @@ from pathlib import Path
 from mmcos.errors import name_some
 from mmcos.folders.layouts import masks_among
 from mmcos.folders.record import recorded_results
-from mmcos.folders.results import picture_name
+from mmcos.folders.results import OF_VIDEOS, picture_name
 from mmcos.folders.walking import is_picture, walk
 from mmcos.imaging.video import VIDEO_SUFFIXES
 from mmcos.log import logger
@@ -38,7 +38,7 @@ class Job:
         if not (self.is_video or has_frames):
             return {kind: picture_name(self.stem, kind) for kind in (None, *extras)}
         stem = self.stem if self.is_video else self.stem + self.source.suffix  # a video may be its namesake
-        return {None: f'{stem}.mp4', **({'mask': f'{stem}_mask/*.png'} if 'mask' in extras else {})}
+        return {None: f'{stem}.mp4', **{kind: stem + end for kind, end in OF_VIDEOS.items() if kind in extras}}
 
 
 def plan(

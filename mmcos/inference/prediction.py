@@ -26,7 +26,7 @@ class Prediction:
     min_area: int = 0  # 1 keeps every speck
     outline: float | None = None  # a probability; by default 0.5, or the threshold if that is lower
     align_corners: bool = False
-    restore: Callable[[], Maps] | None = None  # runs the network again, with its last restoration
+    restore: Callable[[], np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         check_decision(self.threshold, self.min_area, self.outline)
@@ -73,11 +73,8 @@ class Prediction:
 
     @cached_property
     def restored(self) -> np.ndarray | None:
-        """uint8 RGB (H,W,3), enlarged from the network's size. None for a model that does not restore."""
-        restored = (self.restore() if self.restore else self.maps).restored
-        if restored is None:
-            return None
-        return cv2.resize(to_bytes(restored), self.size[::-1], interpolation=cv2.INTER_CUBIC)
+        """uint8 RGB (H,W,3), with the photo's own detail. None for a model that does not restore."""
+        return self.restore() if self.restore else None
 
 
 def to_probability(logits: np.ndarray) -> np.ndarray:

@@ -1,12 +1,12 @@
 """The one way from images to predictions, for every command and for Python."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, groupby, islice
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, TypeVar, overload
+from typing import NamedTuple, TypeVar, cast, overload
 
 import numpy as np
 from PIL import Image
@@ -16,7 +16,8 @@ from mmcos.imaging.reading import find_bits, read_image, to_rgb
 from mmcos.imaging.resizing import resize_photo
 from mmcos.inference.backend import Backend, Maps, Size, check_finite
 from mmcos.inference.decision import check_decision
-from mmcos.inference.prediction import Prediction
+from mmcos.inference.prediction import Prediction, to_bytes
+from mmcos.inference.restoring import at_full_size
 from mmcos.inference.second_look import blend, choose_crop, crop, detail_of
 from mmcos.inference.tiles import run_in_tiles
 from mmcos.inference.tracks import FrameResult
@@ -31,6 +32,8 @@ class Prepared(NamedTuple):
     size: Size  # of the original
     tile: Size | None = None
     detail: np.ndarray | None = None  # the photo, for a second look
+    # For restoring it. A file is read again, since many results may be kept.
+    photo: Callable[[], np.ndarray] | None = None
 
 
 class Predictor:
@@ -71,7 +74,10 @@ class Predictor:
     def __call__(self, images: ImageLike | Iterable[ImageLike]) -> Prediction | list[Prediction]:
         """A `Prediction` for a path, a PIL image or an RGB array, or a list of them for several."""
         if isinstance(images, ImageLike):
-            return self.infer([self.prepare(images)])[0]
+            item = self.prepare(images)
+            if item.photo:  # one photo can be kept, and then outlives its file
+                item = item._replace(photo=item.photo().view)
+            return self.infer([item])[0]
         if hasattr(images, 'shape') or isinstance(images, bytes) or not isinstance(images, Iterable):
             raise MmcosError(
                 f'Expected a path, a PIL image, an RGB array or a list, not {type(images).__name__}.'
@@ -109,14 +115,14 @@ class Predictor:
     def prepare(self, image: ImageLike, bits: int | None = None) -> Prepared:
         """Read and resize one image. Threads may call this side by side. `bits` defaults to the model's."""
         info, bits = self.backend.info, bits or self.backend.info.bits
-        photo = (
-            read_image(Path(image), bits=bits) if isinstance(image, str | PathLike) else to_rgb(image, bits)
-        )
+        read = partial(read_image, Path(image), bits=bits) if isinstance(image, str | PathLike) else None
+        photo = read() if read else to_rgb(cast(Image.Image | np.ndarray, image), bits)
         size = (photo.shape[0], photo.shape[1])
         if self.tile:
             return Prepared(photo, size, info.size)
         pixels = self.backend.fit(photo)
-        return Prepared(pixels, size, detail=detail_of(photo, pixels.shape[:2]) if self.second_look else None)
+        detail = detail_of(photo, pixels.shape[:2]) if self.second_look else None
+        return Prepared(pixels, size, None, detail, (read or photo.copy().view) if self.restores else None)
 
     def infer(
         self, batch: Sequence[Prepared], restore: bool = False, stages: bool = False
@@ -131,13 +137,19 @@ class Predictor:
                 self.min_area,
                 self.outline,
                 self.backend.info.align_corners,
-                partial(self._restore, item._replace(detail=None)) if self.restores and not restore else None,
+                partial(self._restore, item._replace(detail=None), maps.restored) if self.restores else None,
             )
             for item, maps in zip(batch, self._looked_again(batch, passes))
         ]
 
-    def _restore(self, item: Prepared) -> Maps:
-        return self._run([item], restore=True)[0]
+    def _restore(self, item: Prepared, small: np.ndarray | None) -> np.ndarray:
+        small = self._run([item], restore=True)[0].restored if small is None else small
+        restored = to_bytes(cast(np.ndarray, small))
+        if item.photo is None:
+            return restored
+        if not np.array_equal(self.backend.fit(photo := item.photo()), item.pixels):
+            raise MmcosError('The photo has changed since the model saw it; run the model on it again.')
+        return at_full_size(photo, item.pixels, restored)
 
     def _looked_again(self, batch: Sequence[Prepared], passes: list[Maps]) -> list[Maps]:
         looks = [
