@@ -21,7 +21,9 @@ def main():
     parser.add_argument('model', metavar='MODEL')
     parser.add_argument('photos', type=Path, metavar='PHOTOS')
     parser.add_argument('--clean', type=Path, metavar='DIR', help='their counterparts (default: themselves)')
-    parser.add_argument('--half', type=int, choices=(0, 1), help='every other photo, from the first or second')
+    parser.add_argument(
+        '--half', type=int, choices=(0, 1), help='every other photo, from the first or second'
+    )
     args = parser.parse_args()
     predictor, files = mmcos.load(args.model), sorted(list_images(args.photos))
     scores, seconds = {}, []
@@ -36,7 +38,9 @@ def main():
             scores.setdefault(name, []).append((psnr(result, clean), ssim(result, clean)))
     for name, values in scores.items():
         print('{:15} {:.1f} dB, SSIM {:.3f}'.format(name, *np.mean(values, 0)))
-    print(f'{len(seconds)} photos. Bringing one to full size takes {np.median(seconds):.2f} s for 12 megapixels.')
+    print(
+        f'{len(seconds)} photos. Bringing one to full size takes {np.median(seconds):.2f} s for 12 megapixels.'
+    )
 
 
 if __name__ == '__main__':

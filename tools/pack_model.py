@@ -8,19 +8,28 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from mmcos.apis.run_config import load_config
 from mmcos.checkpoints.builtin import frozen_backbone
 from mmcos.checkpoints.format import read_checkpoint, record_of
+from mmcos.checkpoints.record import describe
 from mmcos.fetching import fetch_weights
 from mmcos.files import file_sha256
 from mmcos.folders import DataFolder, all_pairs, fingerprints
 
 
-def pack(model: Path, out: Path, data: Sequence[Path] = (), average_with: Path | None = None) -> None:
+def pack(
+    model: Path,
+    out: Path,
+    data: Sequence[Path] = (),
+    average_with: Path | None = None,
+    config: str | None = None,
+) -> None:
     checkpoint = read_checkpoint(model)
     record, weights = record_of(checkpoint), checkpoint['state_dict']
-    config = record['config']
-    record['config'] = {key: config[key] for key in ('model', 'test_dataloader')}
-    name = config['model']['backbone']['model_name']
+    if config:
+        record.update(describe(load_config(config)))
+    record['config'] = {key: record['config'][key] for key in ('model', 'test_dataloader')}
+    name = record['config']['model']['backbone']['model_name']
     record['backbone'] = dict(name=name, sha256=file_sha256(fetch_weights(f'timm/{name}')))
     for key, published in frozen_backbone(record['backbone'], model).items():
         if not torch.equal(weights.pop(key), published):
@@ -58,4 +67,5 @@ if __name__ == '__main__':
         metavar='START',
         help='the model that the run began from: halfway between the two, less is forgotten',
     )
+    parser.add_argument('--config', help="the model and size to use it with (default: the run's own)")
     pack(**vars(parser.parse_args()))

@@ -8,7 +8,9 @@ set_data(_base_, size=192)
 change_steps(_base_, 'Degrade', preset=['combined', 'night'], clean_share=0.3)
 model = dict(clean_teacher=False, encode_stages=(1,), loss_mask=dict(loss_weight=0), loss_background=None)
 _learning = {f'unfolding.{part}': dict(lr_mult=1) for part in ('tone', 'restorers', 'prompt')}
-optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(_delete_=True, **{'': dict(lr_mult=0)}, **_learning)))
+optim_wrapper = dict(
+    paramwise_cfg=dict(custom_keys=dict(_delete_=True, **{'': dict(lr_mult=0)}, **_learning))
+)
 train_cfg = dict(max_iters=900, val_interval=900)
 train_dataloader = dict(batch_size=8, num_workers=0)
 val_dataloader = dict(num_workers=0)

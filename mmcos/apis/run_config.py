@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from math import prod
 from pathlib import Path
 
 from mmengine.config import Config
 
 from mmcos.apis.configs import find_config
+from mmcos.checkpoints.builtin import builtin_models
 from mmcos.errors import MmcosError, config_errors
 from mmcos.files import CONFIG_FOLDER
 from mmcos.folders import all_pairs
@@ -15,11 +17,14 @@ from mmcos.runs import RunData, RunSpec, configure, decide_run, find_modules_in,
 
 Options = Mapping[str, object] | None
 _CPU_TUNING_STEPS = 700
+# The pixels that two cores of a laptop train DINOv2-B on in an hour.
+_PIXELS_AN_HOUR = 3e8
 # Top-level settings that have an effect, though a config need not hold them.
 _RUNNER_SETTINGS = (
     *('activation_checkpointing', 'allow_mismatch', 'auto_scale_lr', 'custom_hooks', 'custom_imports'),
     *('device', 'efficient_conv_bn_eval', 'experiment_name', 'fast', 'find_unused_parameters', 'load_from'),
     *('log_level', 'param_scheduler', 'randomness', 'resume', 'sync_bn', 'total_batch_size', 'work_dir'),
+    *('minutes', 'teacher', 'unlabelled'),
 )
 
 
@@ -43,7 +48,10 @@ def choose_recipe(
     run_data.check_folder(folder := run_data.folder(root), 'train')
     memory, source = _gpu_memory(device), (options or {}).get('load_from')
     start = _stored(str(source)) if source else None
-    name, spec = decide_run(folder, RunSpec.from_settings(data), memory, start and RunSpec(**start.spec))
+    taught = bool((options or {}).get('unlabelled'))
+    name, spec = decide_run(
+        folder, RunSpec.from_settings(data), memory, start and RunSpec(**start.spec), taught
+    )
     cfg = _read(find_config(name), work_dir or Path('work_dirs', root.resolve().name))
     if start:
         cfg.model, cfg.when_degraded.model = start.model, dict(clean_teacher=True)
@@ -56,11 +64,24 @@ def choose_recipe(
         cfg.model.clean_teacher = True
     _adjusted(cfg, spec, options, data)
     machine = f'a GPU of {memory / 2**30:.0f} GiB' if memory else 'a CPU'
-    tuned = f', with the model of {source}' if source else ''
-    logger.info(
-        f'For {len(pairs):,} pairs on {machine}, the recipe is {name}{tuned}: {cfg.train_cfg.max_iters:,} steps.'
-    )
+    backbone = cfg.model.backbone.get('model_name') or cfg.model.backbone.type
+    network = f'{cfg.model.type} with {cfg.model.decode_head.type} on {backbone}' if start else ''
+    plan = f'it tunes {source}, which is {network}' if start else f'the recipe is {name}'
+    length = f'{cfg.minutes:g} minutes' if cfg.get('minutes') else f'{cfg.train_cfg.max_iters:,} steps'
+    logger.info(f'For {len(pairs):,} pairs on {machine}, {plan}: {length}.')
+    if start and not memory and not cfg.get('minutes') and 'vit_base' in backbone:
+        _suggest_smaller(cfg, str(source))
     return cfg
+
+
+def _suggest_smaller(cfg: Config, source: str) -> None:
+    loader = cfg.train_dataloader
+    if cfg.train_cfg.max_iters * loader.batch_size * prod(RunSpec.of(loader).size or ()) > _PIXELS_AN_HOUR:
+        small = [name for name in builtin_models() if name.endswith('-fast')]
+        names = ' or '.join([name for name in small if name == f'{source}-fast'] or small)
+        logger.warning(
+            f'A laptop takes hours for this. {names} tunes over five times as fast, and --minutes N sets a budget.'
+        )
 
 
 def own_config(checkpoint: str | Path, options: Options, work_dir: str | Path, **data: object) -> Config:

@@ -1,12 +1,15 @@
 """Training."""
 
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from statistics import mean, stdev
 
 from mmengine.config import Config, ConfigDict
 
+from mmcos.apis.distilling import teach
 from mmcos.apis.run_config import was_asked
 from mmcos.apis.test import Scores, test
 from mmcos.errors import MmcosError, config_errors
@@ -19,15 +22,19 @@ from mmcos.runs.run_folder import MODEL, locked
 
 def train(cfg: Config, resume: bool = False, run_data: RunData | None = None) -> Path:
     """Train, or with `resume` go on from the newest checkpoint in the work folder. Returns `model.pth`."""
+    began = time.monotonic()
     cfg, folder, run_data = cfg.copy(), Path(cfg.work_dir), run_data or RunData()
     if not cfg.get('train_dataloader'):
         raise MmcosError('This config is for testing only: it has no train_dataloader.')
     run_data.check(cfg.train_dataloader)
     # These load torch, so they come after the check.
+    from mmcos.engine.budget import check_minutes, fit_schedule, keep_schedule
     from mmcos.engine.starting import choose_start
     from mmcos.register import build_runner, register
 
     register(cfg)
+    if cfg.get('minutes') is not None:
+        check_minutes(cfg)
     with locked(folder) if is_first_process() else nullcontext():
         cfg.optim_wrapper.setdefault('constructor', 'GroupedOptimWrapperConstructor')
         divider = choose_start(cfg, resume)
@@ -42,7 +49,14 @@ def train(cfg: Config, resume: bool = False, run_data: RunData | None = None) ->
             configure(config, RunSpec(bits=bits if parts_of(config, DATASET) else None))
         _announce(training, validation, notices)
         _refuse_mismatch(cfg, training)
-        build_runner(cfg, train=training, val=validation).train()
+        if cfg.get('teacher') or cfg.get('unlabelled'):
+            teach(cfg, training, validation, run_data)
+        build = partial(build_runner, train=training, val=validation)
+        if cfg.get('resume') and cfg.load_from:
+            keep_schedule(cfg)
+        elif cfg.get('minutes'):
+            fit_schedule(cfg, began, build)
+        build(cfg).train()
     return folder / MODEL
 
 

@@ -29,6 +29,13 @@ class Images(TypedDict, total=False):
     validated_on: list[str]
 
 
+class Tuning(TypedDict, total=False):
+    """Of the model that a run tunes."""
+
+    decision: StoredDecision
+    scores: dict[str, float]  # on this run's validation
+
+
 class Record(Images, total=False):
     format: int
     version: str
@@ -38,6 +45,7 @@ class Record(Images, total=False):
     data: str  # a digest of this run's training images and masks
     start: str  # a digest of the weights that the run started from, or '' for none
     start_images: Images  # those of that model alone
+    tuning: Tuning  # if that model was whole
     began_in: int  # the format, if the run began in an earlier one, whose rules it keeps when it resumes
     backbone: dict[str, str]  # in a built-in model: the name and SHA-256 of the frozen weights that it lacks
 

@@ -16,6 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_config(parser)
     add('--load-from', metavar='MODEL', help="start from a checkpoint's or a built-in model's weights")
+    add('--minutes', type=float, metavar='N', help='take as many steps as this machine manages in that time')
+    add('--teacher', metavar='MODEL', help="also learn from this model's maps")
+    meaning = 'a folder of photos with no masks, for the teacher to label; may be repeated'
+    add('--unlabelled', action='append', metavar='DIR', help=meaning)
     add('--resume', action='store_true', help='go on from the newest checkpoint in the work folder')
     seeds = parser.add_mutually_exclusive_group()
     seeds.add_argument('--seed', type=int, metavar='N', help='default: 0')
@@ -32,13 +36,9 @@ def run(args: argparse.Namespace) -> None:
     if not (args.config or args.data_root):
         raise MmcosError('Give --data-root DIR, a config, or both.')
     changes, data = options.changes_from(args)
-    changes.update(
-        {
-            key: value
-            for key, value in (('load_from', args.load_from), ('randomness.seed', args.seed))
-            if value is not None
-        }
-    )
+    flags = {name: getattr(args, name) for name in ('load_from', 'minutes', 'teacher', 'unlabelled')}
+    flags['randomness.seed'] = args.seed
+    changes.update({key: value for key, value in flags.items() if value is not None})
     run_data = RunData()
     if args.config:
         cfg = load_config(args.config, changes, args.work_dir, **data)

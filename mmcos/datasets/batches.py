@@ -8,6 +8,10 @@ import torch
 from mmengine.dataset import DefaultSampler, pseudo_collate
 from mmseg.registry import DATA_SAMPLERS
 
+Draw = tuple[int, ...]  # an index, a seed and, where a photo gives several tiles, which one
+# So many draws pass between two tiles of one photo. With the usual batches and workers, one worker gets both.
+PHOTOS_IN_TURN = 64
+
 
 @DATA_SAMPLERS.register_module()
 class SeededSampler(DefaultSampler):
@@ -15,11 +19,18 @@ class SeededSampler(DefaultSampler):
 
     span: range | None = None  # this rank's positions in a stream of epochs; None is one epoch
 
-    def __iter__(self) -> Iterator[tuple[int, int]]:
+    def __iter__(self) -> Iterator[Draw]:
         if self.span is None:
             return self._one_epoch()
+        if (tiles := getattr(self.dataset, 'tiles_at_once', 1)) > 1:
+            return islice(self._in_turns(tiles), self.span.start, self.span.stop)
         first_epoch, offset = divmod(self.span.start, self.num_samples)
         return islice(self._epochs_from(first_epoch), offset, offset + len(self.span))
+
+    def _in_turns(self, tiles: int) -> Iterator[Draw]:
+        stream = self._epochs_from(0)
+        while photos := list(islice(stream, PHOTOS_IN_TURN)):
+            yield from ((*photo, turn) for turn in range(tiles) for photo in photos)
 
     def _one_epoch(self) -> Iterator[tuple[int, int]]:
         rng = np.random.default_rng([self.seed, self.epoch, self.rank])

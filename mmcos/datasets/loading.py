@@ -12,9 +12,10 @@ from mmseg.datasets import PackSegInputs
 from mmseg.registry import TRANSFORMS
 
 from mmcos.folders.pairing import Pair, read_truth
-from mmcos.imaging.reading import read_image
+from mmcos.imaging.reading import read_image, read_map
 
 Sample = dict  # as in mmcv, each transform adds keys of its own
+_LEVELS = (25, 230)  # beyond these, a map's faint background would become an object, or its object a hole
 
 
 @TRANSFORMS.register_module()
@@ -44,10 +45,17 @@ class LoadImage(BaseTransform):
 
 @TRANSFORMS.register_module()
 class LoadMask(BaseTransform):
-    """Reads `mask_paths`, or else `seg_map_path`. Writes `gt_seg_map`: 0, 1, and 255 where unlabelled."""
+    """Reads `mask_paths`, or else `seg_map_path`. Writes `gt_seg_map`: 0, 1, and 255 where unlabelled.
+
+    A `teacher_map` stands in for the truth half the time, or always where there is none. It is cut at a random
+    level, so over many draws any loss sees its probabilities.
+    """
 
     def transform(self, results: Sample) -> Sample:
-        if 'seg_map_path' in results:
+        if 'teacher_map' in results and ('mask_paths' not in results or np.random.rand() < 0.5):
+            drawn = read_map(results['teacher_map']) > np.random.randint(*_LEVELS)
+            results.update(gt_seg_map=drawn.view(np.uint8), seg_fields=['gt_seg_map'])
+        elif 'seg_map_path' in results:
             masks = tuple(map(Path, results.get('mask_paths', [results['seg_map_path']])))
             truth = read_truth(Pair('', Path(results['img_path']), masks), results.get('scribble', False))
             results['gt_seg_map'] = truth.astype(np.uint8)

@@ -16,6 +16,7 @@ from mmcos.engine.resuming import digest_of, images_of, prepare_resume
 from mmcos.engine.runner import CosRunner, bare_model, is_training
 from mmcos.engine.starting import identity_of
 from mmcos.engine.step import TrainingStep
+from mmcos.engine.tuning import describe_tuning, inherited, tuning_of
 from mmcos.errors import MmcosError, name_some
 from mmcos.evaluation.metrics import validated_decision
 from mmcos.files import atomic_path
@@ -57,6 +58,7 @@ class SafeCheckpointHook(Hook):
         self.saved_at: int | None = None  # the step of `model.pth`
         self.inherited = Record(start='')  # from the checkpoint that the run starts from
         self.decision = StoredDecision()
+        self.trained_best: dict[str, float] = {}  # the scores of the best weights, the start's aside
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
         cast(dict, checkpoint.get('meta', {})).pop('config', None)  # mmengine would run this entry as Python
@@ -75,6 +77,8 @@ class SafeCheckpointHook(Hook):
             }
             start = own if resuming else dict(start=identity_of(runner._load_from), start_images=images)
             self.inherited = cast(Record, {**start, **images})
+            if (tuning := tuning_of(bare_model(runner), checkpoint, resuming)) is not None:
+                self.inherited['tuning'] = tuning
 
     def before_train(self, runner: Runner) -> None:
         if runner.val_loop is not None and not len(runner.val_dataloader.dataset):
@@ -103,10 +107,12 @@ class SafeCheckpointHook(Hook):
                 logger.warning(f'This is a new run. The checkpoints that were here are now in {earlier}.')
             if (self.folder / run_folder.MODEL).exists():
                 saved = read_checkpoint(self.folder / run_folder.MODEL)
-                self.best = self.score(saved['meta'].get('validation', {}))
-                self.saved_at = saved['meta'].get('iter')
+                scores, self.saved_at = saved['meta'].get('validation', {}), saved['meta'].get('iter')
+                self.best, self.trained_best = self.score(scores), scores if self.saved_at else {}
                 self.decision = record_of(saved).get('decision', self.decision)
-        if runner.iter > 0 and runner.val_loop is not None:
+        if runner.iter == 0 and runner.val_loop is not None and self.save_best and 'tuning' in self.inherited:
+            runner.val_loop.run()
+        elif runner.iter > 0 and runner.val_loop is not None:
             # The run may have stopped between this checkpoint and its validation.
             loop = runner.train_loop
             done = runner.epoch if self.by_epoch else runner.iter
@@ -133,13 +139,25 @@ class SafeCheckpointHook(Hook):
                 f'Validation gives no {self.save_best} to choose {run_folder.MODEL} by. '
                 f'Set default_hooks.checkpoint.save_best to one of {name_some(metrics, 8)}, or to None.'
             )
-        if self.best is None or self.sign * score >= self.sign * self.best:
+        scores = {key: float(value) for key, value in metrics.items()}
+        if runner.iter == 0 and 'tuning' in self.record:
+            self.record['tuning']['scores'] = scores
+        elif (rival := self.score(self.trained_best)) is None or self.sign * score >= self.sign * rival:
+            self.trained_best = scores
+        # Among equals the later wins, but a start has to be beaten.
+        if (
+            self.best is None
+            or self.sign * score > self.sign * self.best
+            or (score == self.best and self.saved_at)
+        ):
             self.best = score
-            self._save_model(runner, metrics)
+            self._save_model(runner, scores)
 
     def after_train(self, runner: Runner) -> None:
         if self.best is None and dist.is_main_process():
             self._save_model(runner, {})
+        if tuning := self.inherited.get('tuning'):
+            logger.info(describe_tuning(tuning, self.trained_best, kept_start=self.saved_at == 0))
         logger.info(f'The model is trained. {describe_decision(self.decision)}')
         dist.barrier()  # any process may go on to read it
 
@@ -152,14 +170,18 @@ class SafeCheckpointHook(Hook):
             return
         checkpoint = self._assemble(runner, runner.epoch, runner.iter)
         threshold = getattr(bare_model(runner).decode_head, 'threshold', None) or 0.5
-        self.decision = validated_decision(runner.val_evaluator if scores else None, threshold)
+        own = inherited(self.record.get('tuning'), bool(self.record['spec'].get('tile')), runner.iter > 0)
+        found = validated_decision(runner.val_evaluator if scores else None, threshold)
+        if 'calibration' in found:
+            own.pop('chosen_on', None)
+        self.decision = own | found if 'calibration' in found else found | own
         meta = checkpoint['meta'] | Meta(
-            mmcos=self.record | Record(decision=self.decision),
-            validation={key: float(value) for key, value in scores.items()},
+            mmcos=self.record | Record(decision=self.decision), validation=scores
         )
         write_checkpoint(
             Checkpoint(meta=meta, state_dict=checkpoint['state_dict']), self.folder / run_folder.MODEL
         )
+        self.saved_at = runner.iter
 
     def _save_resumable(self, runner: Runner, epoch: int, step: int) -> None:
         # Gradients that are being accumulated. Their mean over the ranks gives the same update.

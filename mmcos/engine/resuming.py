@@ -40,11 +40,12 @@ def images_of(dataset: BaseDataset | None) -> list[str]:
 
 
 def digest_of(dataset: BaseDataset) -> str:
-    """Of the images and masks, in their order, wherever they lie."""
+    """Of the images, masks and any teacher, in their order, wherever they lie."""
     digest = hashlib.sha256(''.join(hashes([info['img_path'] for info in _samples(dataset)])).encode())
     for info in _samples(dataset):
-        for path in info.get('mask_paths', [info.get('seg_map_path')]):
+        for path in info.get('mask_paths', [None if 'teacher_map' in info else info.get('seg_map_path')]):
             digest.update(Path(path).read_bytes() if path else b'')
+        digest.update(Path(info['teacher_map']).parent.name.encode() if 'teacher_map' in info else b'')
     return digest.hexdigest()
 
 

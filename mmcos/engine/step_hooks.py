@@ -11,12 +11,12 @@ from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
 from mmcos.checkpoints.format import Checkpoint, record_of
-from mmcos.checkpoints.record import Record
 from mmcos.datasets.batches import SeededSampler
 from mmcos.engine.runner import bare_model, is_training
 from mmcos.engine.step import TrainingStep
+from mmcos.engine.tuning import inherited, tuning_of
 from mmcos.errors import MmcosError
-from mmcos.inference import Predictor
+from mmcos.inference import Predictor, StoredDecision
 from mmcos.models.serving import predict_samples, serve
 from mmcos.nn.fast import FastPath
 from mmcos.runs import RunSpec
@@ -68,11 +68,14 @@ class FastPathHook(Hook):
     priority = 'HIGH'
 
     def __init__(self) -> None:
-        self.record = Record()
+        self.decision: StoredDecision | None = None
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
-        if not is_training(runner):  # a decision holds only for the weights that it was made for
-            self.record = record_of(checkpoint)
+        if not is_training(runner):
+            self.decision = record_of(checkpoint).get('decision')
+        else:
+            tuning = tuning_of(bare_model(runner), checkpoint, runner._resume)
+            self.decision = inherited(tuning, bool(RunSpec.of(runner.cfg.get('val_dataloader')).tile))
 
     def before_val(self, runner: Runner) -> None:
         self._install(runner, 'val')
@@ -86,7 +89,7 @@ class FastPathHook(Hook):
             return
         frozen = not is_training(runner) and not runner.cfg.get('custom_hooks')  # a hook may swap the weights
         fast, bits = _fast_path(runner), RunSpec.of(runner.cfg.get(f'{split}_dataloader')).bits
-        backend = serve(model, [], fast, frozen, self.record.get('decision'), bits)
+        backend = serve(model, [], fast, frozen, self.decision, bits)
         # The loader has resized the images, and marked those that are to be tiled.
         step = partial(
             predict_samples,

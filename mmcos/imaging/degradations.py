@@ -87,7 +87,11 @@ def _night(image: np.ndarray, draw: _Draw, rng: np.random.Generator) -> np.ndarr
     exposure = (2 ** -draw('stops lost') * cast * (0.7 + 0.3 * _smooth_field(rng))).astype(np.float32)
     light = cv2.LUT(image, linear) * cv2.resize(exposure, image.shape[1::-1])
     white = 2 ** draw('stops of photons')
-    light += np.sqrt(light * white + draw('read noise') ** 2) / white * rng.standard_normal(light.shape, np.float32)
+    light += (
+        np.sqrt(light * white + draw('read noise') ** 2)
+        / white
+        * rng.standard_normal(light.shape, np.float32)
+    )
     light = light.clip(0, 1)
     stored = np.where(light <= 0.0031308, 12.92 * light, 1.055 * cv2.pow(light, 1 / 2.4) - 0.055)
     darker = cv2.convertScaleAbs(cv2.pow(stored, draw('toe')), alpha=255)

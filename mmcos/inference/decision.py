@@ -99,7 +99,8 @@ def decision_of_training(scores: Sequence[float], has_object: Sequence[bool], ow
 def describe_decision(decision: StoredDecision) -> str:
     if not (facts := decision.get('calibration')):
         return (
-            'Its verdicts are not calibrated, so it may mark photos that hold nothing. That takes '
+            f'Its threshold is {decision.get("threshold", EVEN):g}. Its verdicts are not calibrated, '
+            'so it may mark photos that hold nothing. That takes '
             f'{empty_images_needed(FALSE_ALARMS)} empty photos, in validation or in a folder for '
             '`mmcos calibrate MODEL DIR --save FILE`.'
         )

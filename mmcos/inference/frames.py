@@ -82,7 +82,9 @@ def look(
         seen = (
             (frame, prediction)
             for batch in batches
-            for (frame, _), prediction in zip(batch, predictor.infer([work.result() for _, work in batch], restore))
+            for (frame, _), prediction in zip(
+                batch, predictor.infer([work.result() for _, work in batch], restore)
+            )
         )
         for _, work in run_ahead(pool, describe, seen, depth):
             result = work.result()

@@ -38,7 +38,10 @@ class Job:
         if not (self.is_video or has_frames):
             return {kind: picture_name(self.stem, kind) for kind in (None, *extras)}
         stem = self.stem if self.is_video else self.stem + self.source.suffix  # a video may be its namesake
-        return {None: f'{stem}.mp4', **{kind: stem + end for kind, end in OF_VIDEOS.items() if kind in extras}}
+        return {
+            None: f'{stem}.mp4',
+            **{kind: stem + end for kind, end in OF_VIDEOS.items() if kind in extras},
+        }
 
 
 def plan(

@@ -39,28 +39,29 @@ RECIPES = (
     Recipe({'clean images'}, 'nun_dinov2-s_custom-quick', 224),
     Recipe({'polyps'}, 'drrnet_dinov2-s_polyp-quick', 224),
     Recipe({'few pairs'}, 'drrnet_dinov2-b_custom-few', 224),
-    Recipe(set(), 'drrnet_dinov2-s_custom-quick', 224),
+    Recipe(set(), 'baseline_dinov2-s_custom-quick', 256),
 )
 
 
 def decide_run(
-    folder: DataFolder, asked: RunSpec, gpu_bytes: int, start: RunSpec | None = None
+    folder: DataFolder, asked: RunSpec, gpu_bytes: int, start: RunSpec | None = None, taught: bool = False
 ) -> tuple[str, RunSpec]:
-    """A recipe's name, and what to write into it. `start` is the spec of a model that is to be tuned."""
+    """A recipe's name, and what to write into it. `start` is the spec of a model that is to be tuned.
+
+    `taught` says that a teacher labels more photos.
+    """
     pairs = all_pairs(folder.sets('train'))
     facts = {
         'gpu': gpu_bytes > 0,
         'large gpu': gpu_bytes >= _LARGE_GPU,
         'clean images': any(pair.clean for pair in pairs),
         'polyps': _holds_polyps(folder),
-        'few pairs': len(pairs) <= _FEW,
+        'few pairs': len(pairs) <= _FEW and not taught,
         'tiles': bool(asked.tile),
     }
     recipe, spec = _first_met(facts), RunSpec(data_root=str(folder.root), task=folder.task)
     if start is not None:
-        # At its full size, a large model would take a CPU many hours.
-        keeps_size = start.size and (gpu_bytes or mean(start.size) < recipe.side)
-        spec = replace(spec, size=start.size if keeps_size else None, tile=start.tile or None)
+        spec = replace(spec, size=start.size, tile=start.tile or None)
     elif asked.tile is None and _resizing_loses_objects(pairs, mean(asked.size or [recipe.side])):
         logger.info(
             'Resizing would lose the thinnest objects, so the model works in tiles (--no-tile resizes).'

@@ -1,19 +1,26 @@
 import re
 
+import cv2
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import torch
 
 import mmcos
-from mmcos.apis import export, quantising
+from mmcos.apis import export
 from mmcos.apis.train import train
 from mmcos.cli import main
 from mmcos.errors import MmcosError
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_image
+from mmcos.nn import int8
 from tests import tiny
+
+
+def in_opencv(path, images):
+    network = cv2.dnn.readNetFromONNX(str(path))
+    network.setInput(images, 'image')
+    return network.forward('probability').reshape(images.shape[:3])
 
 
 @pytest.mark.slow
@@ -23,7 +30,9 @@ def test_the_documented_onnx_example_matches_the_predictor(kind, trained, genera
     checkpoint = trained(kind)[1]
     assert main(['export', str(checkpoint), 'model.onnx']) == 0
     onnx.checker.check_model('model.onnx')
-    assert 'CastLike' not in {node.op_type for node in onnx.load('model.onnx').graph.node}
+    assert not [
+        node for node in onnx.load('model.onnx').graph.node if re.search('Like|Sequence', node.op_type)
+    ]
     assert str(tiny.REPO).encode() not in (tmp_path / 'model.onnx').read_bytes()
     write_image('photo.jpg', read_image(next((generated / 'test/images').iterdir()))[:77, :50])
     example = re.search(r'```python\n(import cv2.*?)```', (tiny.REPO / 'docs/deploy.md').read_text(), re.S)[1]
@@ -31,6 +40,8 @@ def test_the_documented_onnx_example_matches_the_predictor(kind, trained, genera
     np.testing.assert_allclose(
         names['probability'], mmcos.load(checkpoint, fast=False)('photo.jpg').probability, atol=1e-3
     )
+    expected = names['session'].run(['probability'], dict(image=names['small'][None]))[0]
+    np.testing.assert_allclose(in_opencv('model.onnx', names['small'][None]), expected, atol=1e-3)
 
 
 @pytest.mark.slow
@@ -71,33 +82,21 @@ def test_an_int8_file_follows_its_checkpoint_or_is_refused(generated, tmp_path, 
     checkpoint = train(
         tiny.config(tmp_path, 'plain', generated, {'model.backbone': backbone, **tiny.TRAINED})
     )
-    monkeypatch.setattr(quantising, '_NARROWEST', 32)
+    monkeypatch.setattr(int8, '_NARROWEST', 32)
     exported = export.export(checkpoint, tmp_path / 'model.onnx', int8=True, photos=generated / 'test')
-    assert 'MatMulInteger' in {node.op_type for node in onnx.load(tmp_path / 'model.onnx').graph.node}
+    assert 'QuantizeLinear' in {node.op_type for node in onnx.load(tmp_path / 'model.onnx').graph.node}
     photo = next((generated / 'test/images').iterdir())
     ours, theirs = (
         mmcos.load(path, fast=False)(photo).probability for path in (tmp_path / 'model.onnx', checkpoint)
     )
     assert 0 < np.abs(ours - theirs).mean() < 0.01 < np.ptp(theirs)
+    small = cv2.resize(read_image(photo), (tiny.SIZE, tiny.SIZE))
+    expected = mmcos.load(checkpoint, fast=False)(small).probability
+    assert np.abs(in_opencv(tmp_path / 'model.onnx', small[None])[0] - expected).mean() < 0.01
     monkeypatch.setattr(export, 'INT8_TOLERANCE', exported.drift / 2)
     with pytest.raises(MmcosError, match='drift'):
         export.export(checkpoint, tmp_path / 'other.onnx', int8=True, photos=generated / 'test')
     assert not (tmp_path / 'other.onnx').exists()
-
-
-def test_one_large_token_does_not_round_the_others_away(tmp_path):
-    rng = np.random.default_rng(0)
-    tokens, weights = (rng.normal(size=shape).astype(np.float32) for shape in ((8, 128), (128, 128)))
-    tokens[0] *= 1000
-    model = onnx.parser.parse_model(
-        '<ir_version: 8, opset_import: ["" : 18]> g (float[8, 128] x) => (float[8, 128] y) { y = MatMul(x, w) }'
-    )
-    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, 'w'))
-    onnx.save(model, path := tmp_path / 'layer.onnx')
-    quantising.quantise(path)
-    (found,) = onnxruntime.InferenceSession(path).run(None, dict(x=tokens))
-    errors = np.linalg.norm(found - tokens @ weights, axis=1) / np.linalg.norm(tokens @ weights, axis=1)
-    assert 1e-4 < errors.min() <= errors.max() < 0.03
 
 
 def test_a_file_that_is_not_ours_gets_one_line(tmp_path):

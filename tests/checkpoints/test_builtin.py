@@ -17,10 +17,12 @@ from mmcos.checkpoints.format import read_checkpoint, record_of
 from mmcos.checkpoints.stored import stored_config
 from mmcos.cli import main
 from mmcos.errors import MmcosError
+from mmcos.files import file_sha256
 from mmcos.folders import DataFolder, all_pairs, read_truth
 from mmcos.imaging.degradations import degrade, rng_for
 from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_image
+from mmcos.settings import set_data
 from tests import tiny
 
 SHIPPED = builtin.builtin_models()
@@ -80,6 +82,15 @@ def test_packing_can_average_with_the_start(small, box):
     assert torch.allclose(load_file('mean.safetensors')['backbone.mix.bias'], expected)
 
 
+def test_packing_can_undo_a_shortcut_of_training(small, box, generated, tmp_path):
+    backbone = dict(_delete_=True, type='VitPyramid', model_name='test_vit', weights=None)
+    config = tiny.config(tmp_path, 'drrnet', generated, {'model.backbone': backbone})
+    set_data(config, size=96)
+    config.dump('large.py')
+    pack(box / 'model.pth', Path('large.safetensors'), config='large.py')
+    assert mmcos.load('large.safetensors').backend.info.size == (96, 96)
+
+
 def test_a_name_can_be_tested_and_tuned_and_the_result_needs_no_backbone(small, generated, tmp_path):
     data = ['--data-root', str(generated)]
     assert main(['test', small, *data]) == 0 and (tmp_path / 'work_dirs/small/metrics.json').exists()
@@ -101,7 +112,12 @@ def test_a_file_of_that_name_wins(small, trained):
     assert mmcos.load(small).restores
 
 
-def test_other_backbone_weights_are_refused(small, tmp_path):
+def test_a_backbone_is_hashed_once_and_other_weights_are_still_refused(small, tmp_path, monkeypatch):
+    monkeypatch.setattr('huggingface_hub.constants.HF_ASSETS_CACHE', tmp_path / 'cache')
+    hashed = []
+    monkeypatch.setattr('mmcos.fetching.file_sha256', lambda path: hashed.append(path) or file_sha256(path))
+    mmcos.load(small), mmcos.load(small)
+    assert len(hashed) == 1
     path = tmp_path / 'backbones/test_vit.safetensors'
     path.write_bytes(path.read_bytes()[:-1] + b'\x01')
     with pytest.raises(MmcosError, match='SHA-256 differs'):

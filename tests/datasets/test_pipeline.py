@@ -1,19 +1,23 @@
 import shutil
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 import torch
+from mmengine.registry import init_default_scope
 from mmseg.registry import DATASETS
 from PIL import Image, ImageEnhance
 
 from mmcos.apis.run_config import load_config
 from mmcos.cli import main
+from mmcos.datasets import ConcealedDataset, Degrade, SeededSampler
 from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.datasets.degrading import Degrade
 from mmcos.datasets.enhancing import RandomEnhance
 from mmcos.errors import MmcosError
 from mmcos.imaging.reading import read_image
+from mmcos.imaging.synthetic import write_camouflage_set
 from mmcos.imaging.writing import write_image
 from tests import tiny
 
@@ -125,3 +129,29 @@ def test_testing_reads_with_the_shared_reader(real_data, tmp_path):
     assert torch.equal(tiff['inputs'], png['inputs'])
     # The two masks were saved apart, and differ in a few edge pixels.
     assert (tiff['data_samples'].gt_sem_seg.data != png['data_samples'].gt_sem_seg.data).sum() < 20
+
+
+def test_a_grey_night_frame_is_restored_to_grey(photo):
+    kinds = set()
+    for seed in range(20):
+        result = Degrade('night', seed=seed)(dict(img=photo, img_path='a.png', seg_map_path=None))
+        kinds.add((np.diff(result['img']).any(), np.diff(result['clean']).any()))
+    assert kinds == {(True, True), (False, False)}
+
+
+def test_a_large_photo_is_decoded_once_for_several_tiles_wherever_a_run_resumes(tmp_path, monkeypatch):
+    write_camouflage_set(tmp_path, train=3, test=1, size=80, seed=0)
+    monkeypatch.setattr('mmcos.datasets.concealed.read_header', lambda path: Mock(size=(2000, 2000)))
+    monkeypatch.setattr('mmcos.datasets.loading.read_image', decode := Mock(wraps=read_image))
+    steps = [dict(type=kind) for kind in ('LoadImage', 'LoadMask')] + [dict(type='RandomTile', size=(32, 32))]
+    init_default_scope('mmseg')
+
+    def tiles(span):
+        dataset = ConcealedDataset(tmp_path, val_fraction=0, pipeline=steps)
+        sampler = SeededSampler(dataset, seed=0)
+        sampler.span = span
+        return [dataset[draw]['img'].tobytes() for draw in sampler]
+
+    whole = tiles(range(512))
+    assert decode.call_count == 512 / 4 and len(set(whole)) > 480
+    assert tiles(range(100, 300)) == whole[100:300]

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 import pytest
 from skimage import data
+from skimage.color import rgb2xyz
 from skimage.metrics import peak_signal_noise_ratio as psnr
 from skimage.registration import phase_cross_correlation
 
 from mmcos.errors import MmcosError
-from mmcos.imaging.degradations import LEVELS, PRESETS, degrade, rng_for
+from mmcos.imaging.degradations import LEVELS, PRESETS, RANGES, degrade, rng_for
 from mmcos.imaging.reading import read_image
 
 
@@ -100,3 +101,18 @@ def test_combined_matches_the_papers_psnr(real_data, size):
         clean = cv2.resize(read_image(path), size, interpolation=cv2.INTER_AREA) if size else read_image(path)
         scores.append(psnr(clean, degrade(clean, 'combined', 'medium', rng_for(path.stem, 0))))
     assert 11 <= np.mean(scores) <= 12
+
+
+def test_night_takes_light_away_as_a_sensor_counts_it(monkeypatch):
+    fixed = {'stops lost': 4, 'stops of photons': 14, 'read noise': 0, 'toe': 1}
+    for name, value in fixed.items():
+        monkeypatch.setitem(RANGES, name, [(value, value)] * 3)
+    monkeypatch.setattr('mmcos.imaging.degradations._smooth_field', lambda rng: np.ones((32, 32, 1)))
+    flat = [np.full((100, 100, 3), level, np.uint8) for level in (255, 150)]
+    nights = [[run(image, 'night', seed=seed) for image in flat] for seed in range(20)]
+    grey = [pair for pair in nights if not np.diff(pair[0]).any()]
+    assert 0 < len(grey) < 10
+    for image, night in zip(flat, grey[0]):
+        photons, expected = (2**14 * rgb2xyz(x)[..., 1] for x in (night, image))
+        assert photons.mean() == pytest.approx(expected.mean() / 16, rel=0.01)
+        assert photons.var() == pytest.approx(photons.mean(), rel=0.2)  # Poisson's law

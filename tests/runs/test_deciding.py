@@ -70,7 +70,7 @@ def test_the_table_of_recipes_says_what_their_configs_do(recipe):
     assert not any(earlier.needs <= recipe.needs for earlier in RECIPES[: RECIPES.index(recipe)])
 
 
-@pytest.mark.parametrize(('gib', 'side', 'steps'), [(0, 224, 700), (24, 512, 4000)])
+@pytest.mark.parametrize(('gib', 'side', 'steps'), [(0, 512, 700), (24, 512, 4000)])
 def test_tuning_takes_the_models_network_at_a_lower_rate(gib, side, steps, generated, monkeypatch):
     monkeypatch.setattr(run_config, '_gpu_memory', lambda device: gib * 2**30)
     cfg = choose_recipe(generated, dict(load_from='camouflage'), tile=True)
