@@ -17,8 +17,24 @@ from mmcos.nn.fast import cpu_has_bf16
 MODELS = {
     'drrnet': ('drrnet_pvtv2_cod10k', {}, 89.11, 113.51),
     'nun': ('nun_pvtv2_cod10k', {}, 65.67, 70.59),
-    'quick': ('drrnet_dinov2-s_custom-quick', {}, None, None),
+    'quick': ('baseline_dinov2-s_custom-quick', {}, None, None),
     'nun-one-pass': ('nun_pvtv2_cod10k', {'model.encode_stages': [1]}, 65.67, 70.59),
+}
+# The model that runs in plain fp32 beside it, and the target ratio on a CPU without bf16.
+BUILT_IN = {
+    'camouflage-default': ('camouflage', 1.7),
+    'camouflage-int8': ('camouflage', None),
+    'camouflage-degraded-default': ('camouflage-degraded', 1.7),
+    'polyp-default': ('polyp', 1.7),
+    'camouflage-fast-default': ('camouflage', 6),
+    'camouflage-fast-int8': ('drrnet', 8),
+    'polyp-fast-default': ('polyp', None),
+    'polyp-fast-int8': ('polyp', 8),
+}
+# The recipe that trains in plain fp32, and the one that `mmcos train` chooses.
+CPU_TRAINING = {
+    'train-default': ('drrnet_dinov2-s_custom-quick', 'baseline_dinov2-s_custom-quick'),
+    'train-tiled': ('baseline_dinov2-s_custom-tiled-quick',) * 2,
 }
 # Model, batch, and the target ratios of the default and the compiled path, on an H200.
 GPU_INFERENCE = {
@@ -61,10 +77,10 @@ class Report:
         self.figure(name, f'{baseline:.1f} ms to {ours:.1f} ms: {baseline / ours:.2f}x{aim}{note}')
 
     def figure(self, name, text):
-        print(f'{name:28} {text}', flush=True)
+        print(f'{name:36} {text}', flush=True)
 
 
-def cpu_rows(report, keep):
+def cpu_rows(report):
     if report.wants('sizes'):
         report.model('nun-one-pass')
     for model in ('drrnet', 'nun'):
@@ -74,19 +90,28 @@ def cpu_rows(report, keep):
     if report.wants('quick-cpu'):
         predictors = [mmcos.load(report.model('quick'), 'cpu', fast) for fast in (False, True)]
         report.ratio('quick-cpu', *work.inference_ms(predictors, report.photo))
-    if report.wants('camouflage-cpu'):
-        files = [(keep or report.folder) / f'{kind}.onnx' for kind in ('fp32', 'int8')]
-        for path in files:
-            if not path.exists():
-                export('camouflage', path, int8=path.stem == 'int8')
-        predictors = [
-            mmcos.load('camouflage', 'cpu', fast, second_look=False) for fast in (False, True)
-        ] + list(mmcos.load(path, second_look=False) for path in files)
-        plain, *others = work.inference_ms(predictors, report.photo)
-        for kind, ours, target in zip(
-            ('torch', 'onnx', 'int8'), others, (None, None, 3 if cpu_has_bf16() else 2)
-        ):
-            report.ratio(f'camouflage-cpu-{kind}', plain, ours, target)
+    for name, (before, now) in CPU_TRAINING.items():
+        if report.wants(name):
+            runs = (before, False), (now, True)
+            times = (work.training(*run, report.photos, report.folder / 'run', (3, 8))[0] for run in runs)
+            report.ratio(name, *times, 1.5)
+
+
+def built_in_rows(report, photos, keep):
+    """One pass for each photo, with its reading and writing, through each interface."""
+    jobs, plain = work.Jobs(photos, report.folder / 'jobs'), {}
+    for name, (baseline, target) in BUILT_IN.items():
+        if not report.wants(name):
+            continue
+        model = name.removesuffix('-int8').removesuffix('-default')
+        if name.endswith('-int8'):
+            if not (path := (keep or report.folder) / f'{name}.onnx').exists():
+                export(model, path, int8=True)
+            model = path
+        if baseline not in plain:
+            plain[baseline] = jobs.ms(report.model(baseline) if baseline in MODELS else baseline, False, 4)
+        for interface, ours in jobs.ms(model, True, 16 if 'fast' in name else 4).items():
+            report.ratio(f'{name}, {interface}', plain[baseline][interface], ours, target, f' of {baseline}')
 
 
 def gpu_rows(report):
@@ -104,7 +129,7 @@ def gpu_rows(report):
     for name, (model, *targets) in GPU_TRAINING.items():
         if report.wants(name, NO_GPU):
             (plain, _), *others = (
-                work.training(MODELS[model][0], report.photos, report.folder / 'run', fast)
+                work.training(MODELS[model][0], fast, report.photos, report.folder / 'run')
                 for fast in (False, True, 'compile')
             )
             for kind, (ours, memory), target in zip(('', '-compiled'), others, targets):
@@ -137,7 +162,7 @@ def main():
     parser.add_argument('--json', type=Path, metavar='FILE', help='write the ratio rows, with times in ms')
     parser.add_argument('--only', nargs='+', metavar='WORD', help='the rows whose names hold one of these')
     parser.add_argument(
-        '--photos', type=Path, metavar='DIR', help='real images and masks for the pipeline row'
+        '--photos', type=Path, metavar='DIR', help='real images/ and masks/, in place of generated ones'
     )
     parser.add_argument(
         '--keep', type=Path, metavar='DIR', help='keep the exported files here, for the next run'
@@ -148,7 +173,8 @@ def main():
     print(f'torch {torch.__version__}, {device}, {cpu}')
     with tempfile.TemporaryDirectory() as folder:
         report = Report(args.only, Path(folder))
-        cpu_rows(report, args.keep)
+        cpu_rows(report)
+        built_in_rows(report, (args.photos or report.photos) / 'images', args.keep)
         gpu_rows(report)
         command_rows(report, args.photos)
     if args.json:

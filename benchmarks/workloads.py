@@ -1,10 +1,12 @@
 """The work that speed.py times, done through the interfaces that users call."""
 
 import gc
+import shutil
 import statistics
 import subprocess
 import sys
 import time
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -24,7 +26,9 @@ from mmcos.apis.train import train
 from mmcos.checkpoints.format import write_checkpoint
 from mmcos.checkpoints.record import describe
 from mmcos.engine.step import TrainingStep
+from mmcos.imaging.reading import read_image
 from mmcos.imaging.synthetic import camouflage_pair
+from mmcos.imaging.video import Frame, write_video
 from mmcos.imaging.writing import write_image
 from mmcos.inference.torch_backend import CAPTURE_FROM_BATCHES
 from mmcos.nn.scan import mamba_scan, selective_scan
@@ -84,9 +88,38 @@ def inference_ms(predictors, photo, batch=1):
     return median_ms(*(partial(p.infer, [p.prepare(photo)] * batch) for p in predictors))
 
 
-def training(config, photos, folder, fast):
+class Jobs:
+    """The same photos as a list in Python, as a folder and as a video."""
+
+    def __init__(self, photos, folder):
+        self.files, self.folder = sorted(photos.iterdir()), folder
+
+    def ms(self, model, fast, count):
+        """For each photo, once the model is loaded."""
+        predictor, files = mmcos.load(model, 'cpu', fast, second_look=False), self.files[:count]
+        shutil.rmtree(self.folder, ignore_errors=True)
+        (folder := self.folder / 'photos').mkdir(parents=True)
+        frames = [cv2.resize(read_image(shutil.copy(file, folder)), (1280, 720)) for file in files]
+        write_video(
+            video := self.folder / 'clip.mp4', (Frame(x, Fraction(n), 1, n) for n, x in enumerate(frames))
+        )
+        calls = {
+            'Python': lambda: [result.mask for result in predictor(files)],
+            'folder': lambda: predict(model, [folder], self.folder / 'maps', load=lambda: predictor),
+            'video': lambda: predict(model, [video], self.folder / 'videos', load=lambda: predictor),
+        }
+        predictor(files[: predictor.batch_size])
+        times = {}
+        for interface, call in calls.items():
+            start = clock()
+            call()
+            times[interface] = 1000 * (clock() - start) / len(files)
+        return times
+
+
+def training(config, fast, photos, folder, steps=(10, 59)):
     """Milliseconds a step, loading included, and the peak GiB, in a real run."""
-    first, last, readings, call = 10, 59, [], TrainingStep.__call__
+    (first, last), readings, call = steps, [], TrainingStep.__call__
 
     def timed(step, *args, **kwargs):
         # A hook would stop the capture, and waiting at each step would undo what the fast path gains.

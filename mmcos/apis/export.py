@@ -1,15 +1,9 @@
 """ONNX export, checked against torch."""
 
-import json
-import logging
-import math
-import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from mmcos.apis.loading import load_torch, trained_on
 from mmcos.checkpoints.builtin import find_model
@@ -24,17 +18,13 @@ from mmcos.imaging.reading import read_image
 from mmcos.imaging.resizing import pad_to, resize_photo
 from mmcos.imaging.synthetic import camouflage_pair
 from mmcos.inference import Maps, ModelInfo
-from mmcos.inference.onnx_backend import METADATA_KEY, OnnxBackend
+from mmcos.inference.onnx_backend import OnnxBackend
 from mmcos.inference.prediction import to_probability
-from mmcos.inference.torch_backend import TorchBackend, segment_bytes
+from mmcos.inference.torch_backend import TorchBackend
 from mmcos.nn.fast import fold
 from mmcos.nn.int8 import quantise
 from mmcos.runs import parts_of
 
-if TYPE_CHECKING:
-    import onnx_ir
-
-OPSET = 18
 TOLERANCE = 1e-3
 # The most by which 8-bit layers may move an image's probabilities, as a mean over its pixels and the images.
 INT8_TOLERANCE = 0.02
@@ -46,19 +36,6 @@ class Exported(NamedTuple):
     info: ModelInfo
     difference: float  # the largest, from torch in fp32
     drift: float | None  # the mean, if the file is in 8 bits
-
-
-class _Graph(nn.Module):
-    """uint8 RGB (B,H,W,3) to probabilities (B,H,W), NUN's restored RGB (B,H,W,3) in [0,1], and logits."""
-
-    def __init__(self, backend: TorchBackend) -> None:
-        super().__init__()
-        self.network, self.model, self.fast = backend.model.network, backend.model, backend.fast
-
-    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        logits, restored, *_ = segment_bytes(self.model, self.fast, image, restore=True, stages=False)
-        assert logits is not None
-        return logits[..., 0].sigmoid(), *([] if restored is None else [restored]), logits[..., 0]
 
 
 def export(
@@ -75,6 +52,8 @@ def export(
 
 
 def _export(checkpoint: str | Path, path: Path, int8: bool, photos: Path | None) -> Exported:
+    from mmcos.apis.onnx_graph import write_graph
+
     _refuse_unexportable(checkpoint)
     backend, _ = load_torch(checkpoint, 'cpu', fast=False)
     backend.info = backend.info._replace(trained_on=trained_on(checkpoint, backend))
@@ -86,7 +65,7 @@ def _export(checkpoint: str | Path, path: Path, int8: bool, photos: Path | None)
             '--int8 speeds up the linear layers of transformers, and this model has none; export without it.'
         )
     with atomic_path(path) as partial:
-        _write(backend, images[:2], partial)
+        write_graph(backend, images[:2], partial)
         # Neither batch size is the one that was traced.
         run = OnnxBackend(partial).run
         one, rest = run(images[:1], restore, False), run(images[1:], restore, False)
@@ -123,26 +102,6 @@ def _check_images(backend: TorchBackend, photos: Path | None, count: int) -> np.
     return np.stack([resize_photo(picture, (height, width)) for picture in pictures])
 
 
-def _write(backend: TorchBackend, images: np.ndarray, path: Path) -> None:
-    logging.getLogger('torch.onnx').setLevel(logging.ERROR)
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter('ignore')
-        program = torch.onnx.export(
-            _Graph(backend).eval().requires_grad_(False),
-            (torch.from_numpy(images),),
-            input_names=['image'],
-            output_names=['probability', *['restored'] * backend.info.restores, 'logits'],
-            dynamic_shapes=({0: torch.export.Dim('batch')},),
-            opset_version=OPSET,
-            dynamo=True,
-            custom_translation_table={torch.ops.aten.gelu.default: _gelu},
-            optimize=False,
-            verbose=False,
-        )
-    assert program is not None
-    _save_plain(program.model, backend.info, path)
-
-
 def _refuse_unexportable(checkpoint: str | Path) -> None:
     model = stored_setting(record_of(read_checkpoint(checkpoint, whole=False)), 'model')
     for part in parts_of(model, *_EXTERNAL):
@@ -152,40 +111,6 @@ def _refuse_unexportable(checkpoint: str | Path) -> None:
         )
     if (model.get('test_cfg') or {}).get('mode') == 'slide':
         raise MmcosError(f"{checkpoint} predicts by sliding windows; only test_cfg.mode='whole' exports.")
-
-
-def _gelu(x: 'onnx_ir.Value', approximate: str = 'none') -> 'onnx_ir.Value':
-    """In the order that runtimes fuse. On the exporter's own, OpenCV crashes."""
-    from onnxscript import opset18 as op
-
-    if approximate == 'tanh':
-        cubic = op.Add(x, op.Mul(op.Pow(x, 3.0), 0.044715))
-        step = op.Tanh(op.Mul(cubic, math.sqrt(2 / math.pi)))
-    else:
-        step = op.Erf(op.Div(x, math.sqrt(2)))
-    return op.Mul(op.Mul(x, op.Add(step, 1.0)), 0.5)
-
-
-def _save_plain(model: 'onnx_ir.Model', info: ModelInfo, path: Path) -> None:
-    """Without the exporter's sequences, which few runtimes know, and its stack traces, which hold local paths."""
-    import onnx_ir
-    from onnx_ir.passes import common
-    from onnxscript import optimizer
-
-    # The quick parts of onnxscript's optimiser. The whole takes minutes on NUN.
-    optimizer.fold_constants(model)
-    optimizer.remove_unused_nodes(model)
-    common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
-    common.DeduplicateInitializersPass()(model)
-    common.CommonSubexpressionEliminationPass()(model)
-    for node in model.graph:
-        node.metadata_props.clear()
-        if node.domain not in ('', 'ai.onnx'):
-            raise MmcosError(
-                f'The graph needs {node.domain}.{node.op_type}, which is not a standard operator.'
-            )
-    model.metadata_props[METADATA_KEY] = json.dumps(info._asdict())
-    onnx_ir.save(model, path)
 
 
 def _gaps(expected: Maps, found: Maps) -> list[np.ndarray]:

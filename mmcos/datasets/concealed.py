@@ -75,7 +75,7 @@ class ConcealedDataset(BaseDataset):
         maps, self._teacher_maps = self._teacher_maps, {}
         for sample in samples if maps else ():
             sample['teacher_map'] = maps.pop(sample['img_path'])
-        unlabelled = [
+        unlabelled: list[Sample] = [
             dict(
                 img_path=photo, seg_map_path=path, teacher_map=path, name=photo, bits=self.bits, seg_fields=[]
             )

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import mmcos
-from mmcos.apis import export
+from mmcos.apis import export, onnx_graph
 from mmcos.apis.train import train
 from mmcos.cli import main
 from mmcos.errors import MmcosError
@@ -57,12 +57,12 @@ def test_the_tone_and_subpixel_steps_export_at_an_uneven_size(generated, tmp_pat
 
 
 def test_a_graph_that_differs_from_torch_is_not_written(trained, tmp_path, monkeypatch):
-    forward = export._Graph.forward
+    forward = onnx_graph._Graph.forward
 
     def drifting(graph, image):
         return tuple(output + 0.1 for output in forward(graph, image))
 
-    monkeypatch.setattr(export._Graph, 'forward', drifting)
+    monkeypatch.setattr(onnx_graph._Graph, 'forward', drifting)
     with pytest.raises(MmcosError, match='differs from torch'):
         export.export(trained('plain')[1], tmp_path / 'model.onnx')
     assert not list(tmp_path.iterdir())

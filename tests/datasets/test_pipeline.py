@@ -11,7 +11,7 @@ from PIL import Image, ImageEnhance
 
 from mmcos.apis.run_config import load_config
 from mmcos.cli import main
-from mmcos.datasets import ConcealedDataset, Degrade, SeededSampler
+from mmcos.datasets.batches import SeededSampler
 from mmcos.datasets.concealed import ConcealedDataset
 from mmcos.datasets.degrading import Degrade
 from mmcos.datasets.enhancing import RandomEnhance
