@@ -1,4 +1,4 @@
-"""Write the two derived sets of docs/results.md: 30 camouflage pairs, and a 6000 x 4000 mosaic of cracks."""
+"""Write the derived sets of docs/results.md: 30 camouflage pairs, a mosaic of cracks, and one hospital's polyps."""
 
 import argparse
 import shutil
@@ -12,6 +12,8 @@ from mmcos.imaging.reading import read_image
 from mmcos.imaging.writing import write_image
 
 HEIGHT, WIDTH = 4000, 6000
+# Neighbouring frames often show one polyp, so training takes runs of them, and those beside a run are not used.
+RUN, EVERY, GAP = 12, 42, 4
 
 
 def write_thirty(source, target):
@@ -37,10 +39,22 @@ def write_mosaic(source, target):
         )
 
 
+def write_centre(source, target):
+    pairs = [pair for pair in all_pairs(DataFolder(source).sets('test')) if pair.name.startswith('centre5')]
+    for index, pair in enumerate(sorted(pairs, key=lambda pair: pair.name)):
+        split = (
+            'train' if index % EVERY < RUN else 'test' if RUN + GAP <= index % EVERY < EVERY - GAP else None
+        )
+        for folder, path in (('images', pair.image), ('masks', pair.masks[0])) if split else ():
+            (target / split / folder).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target / split / folder / path.name)
+
+
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('data', type=Path, help='the folder that holds cod and cracks')
+    parser.add_argument('data', type=Path, help='the folder that holds cod, cracks and polypgen')
     parser.add_argument('out', type=Path)
     args = parser.parse_args()
     write_thirty(args.data / 'cod', args.out / 'cod-30')
     write_mosaic(args.data / 'cracks', args.out / 'mosaic')
+    write_centre(args.data / 'polypgen', args.out / 'centre5')

@@ -12,6 +12,7 @@ from mmcos.errors import MmcosError, name_some
 from mmcos.folders import DataFolder, NoDataError, Pair, all_pairs, fingerprints
 from mmcos.folders.layouts import masks_among
 from mmcos.folders.leaks import seen_among
+from mmcos.folders.naming import split_of
 from mmcos.folders.outputs import maker_of
 from mmcos.folders.record import origin_of
 from mmcos.folders.walking import data_files, is_picture
@@ -27,9 +28,15 @@ def teach(cfg: Config, training: ConfigDict, validation: ConfigDict | None, run_
         raise MmcosError('Photos with no masks need a model to label them: add --teacher MODEL.')
     if not (datasets := parts_of(training, DATASET)):
         raise MmcosError(f'A teacher needs a {DATASET} to train on.')
-    folders = [run_data.folder(one.data_root, one.get('task', 'custom')) for one in datasets]
-    scored = [*pairs_in(validation), *(pair for folder in folders for pair in _test_pairs(folder))]
     given = cfg.get('unlabelled') or ()
+    if given and any(pair.clean for pair in pairs_in(training)):
+        raise MmcosError(
+            'These pairs have clean counterparts and unlabelled photos have none, so those would teach the model '
+            'not to restore. Leave --unlabelled out.'
+        )
+    sources = [*datasets, *parts_of(cfg.get('test_dataloader'), DATASET)]
+    folders = [run_data.folder(one.data_root, one.get('task', 'custom')) for one in sources]
+    scored = [*pairs_in(validation), *(pair for folder in set(folders) for pair in _test_pairs(folder))]
     extra = _new_photos([given] if isinstance(given, str) else given, pairs_in(training), scored)
     maps = _label(cfg, [*(pair.image for pair in pairs_in(training)), *extra])
     for dataset in datasets:
@@ -48,19 +55,22 @@ def _test_pairs(folder: DataFolder) -> list[Pair]:
 
 
 def _new_photos(roots: Iterable[str], trained: list[Pair], scored: list[Pair]) -> list[Path]:
-    """Without the pairs' own photos, and without copies of those that validate and test."""
+    """Without the pairs' own photos, those in a test folder, and copies of those that validate and test."""
     found: dict[Path, Path] = {}
+    left_out: set[Path] = set()
     for root in map(Path, roots):
         if not (files := list(filter(is_picture, data_files(root)))):
             raise MmcosError(f'{root} holds no photos.')
-        found |= {path.resolve(): path for path in sorted(set(files) - masks_among(files))}
+        files = sorted(set(files) - masks_among(files))
+        found |= {path.resolve(): path for path in files}
+        left_out |= {path for path in files if split_of(*path.relative_to(root).parts[:-1]) == 'test'}
     for pair in trained:
         found.pop(pair.image.resolve(), None)
-    photos = [Pair(path.name, path, ()) for path in found.values()]
-    copies = seen_among(photos, fingerprints([pair.image for pair in scored])) if photos else []
-    if left_out := {pair.image for pair in copies}:
+    if photos := [Pair(path.name, path, ()) for path in found.values()]:
+        left_out |= {pair.image for pair in seen_among(photos, fingerprints([pair.image for pair in scored]))}
+    if left_out:
         logger.warning(
-            f'{len(left_out):,} unlabelled photos are left out, as they or their copies validate or test the model: '
+            f'{len(left_out):,} unlabelled photos are left out, as they or their copies validate or test models: '
             f'{name_some(sorted(left_out))}.'
         )
     return [path for path in found.values() if path not in left_out]

@@ -17,8 +17,7 @@ from mmcos.runs import RunData, RunSpec, configure, decide_run, find_modules_in,
 
 Options = Mapping[str, object] | None
 _CPU_TUNING_STEPS = 700
-# The pixels that two cores of a laptop train DINOv2-B on in an hour.
-_PIXELS_AN_HOUR = 3e8
+_CPU_BATCH_PIXELS = 8 * 384**2  # more would not fit a laptop's memory
 # Top-level settings that have an effect, though a config need not hold them.
 _RUNNER_SETTINGS = (
     *('activation_checkpointing', 'allow_mismatch', 'auto_scale_lr', 'custom_hooks', 'custom_imports'),
@@ -59,6 +58,8 @@ def choose_recipe(
         cfg.optim_wrapper.optimizer.lr /= 4
         if not memory:
             cfg.train_cfg.max_iters = min(cfg.train_cfg.max_iters, _CPU_TUNING_STEPS)
+            fitting = max(_CPU_BATCH_PIXELS // prod(spec.size or [1]), 1)
+            cfg.train_dataloader.batch_size = min(cfg.train_dataloader.batch_size, fitting)
     pairs = all_pairs(folder.sets('train'))
     if any(pair.clean for pair in pairs):
         cfg.model.clean_teacher = True
@@ -69,19 +70,11 @@ def choose_recipe(
     plan = f'it tunes {source}, which is {network}' if start else f'the recipe is {name}'
     length = f'{cfg.minutes:g} minutes' if cfg.get('minutes') else f'{cfg.train_cfg.max_iters:,} steps'
     logger.info(f'For {len(pairs):,} pairs on {machine}, {plan}: {length}.')
-    if start and not memory and not cfg.get('minutes') and 'vit_base' in backbone:
-        _suggest_smaller(cfg, str(source))
-    return cfg
-
-
-def _suggest_smaller(cfg: Config, source: str) -> None:
-    loader = cfg.train_dataloader
-    if cfg.train_cfg.max_iters * loader.batch_size * prod(RunSpec.of(loader).size or ()) > _PIXELS_AN_HOUR:
+    if start and not memory and 'vit_base' in backbone:
         small = [name for name in builtin_models() if name.endswith('-fast')]
         names = ' or '.join([name for name in small if name == f'{source}-fast'] or small)
-        logger.warning(
-            f'A laptop takes hours for this. {names} tunes over five times as fast, and --minutes N sets a budget.'
-        )
+        logger.warning(f'A laptop can take hours for this. {names} tunes many times as fast.')
+    return cfg
 
 
 def own_config(checkpoint: str | Path, options: Options, work_dir: str | Path, **data: object) -> Config:

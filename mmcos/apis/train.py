@@ -51,8 +51,9 @@ def train(cfg: Config, resume: bool = False, run_data: RunData | None = None) ->
         _refuse_mismatch(cfg, training)
         if cfg.get('teacher') or cfg.get('unlabelled'):
             teach(cfg, training, validation, run_data)
+            began = time.monotonic()  # labelling happens once, and is no part of a budget
         build = partial(build_runner, train=training, val=validation)
-        if cfg.get('resume') and cfg.load_from:
+        if cfg.get('resume') and cfg.load_from and '://' not in cfg.load_from:
             keep_schedule(cfg)
         elif cfg.get('minutes'):
             fit_schedule(cfg, began, build)

@@ -8,7 +8,7 @@ import torch
 from mmengine.dataset import DefaultSampler, pseudo_collate
 from mmseg.registry import DATA_SAMPLERS
 
-Draw = tuple[int, ...]  # an index, a seed and, where a photo gives several tiles, which one
+Draw = tuple[int, ...]  # an index, a seed and, where a photo gives several tiles, which of how many
 # So many draws pass between two tiles of one photo. With the usual batches and workers, one worker gets both.
 PHOTOS_IN_TURN = 64
 
@@ -22,7 +22,8 @@ class SeededSampler(DefaultSampler):
     def __iter__(self) -> Iterator[Draw]:
         if self.span is None:
             return self._one_epoch()
-        if (tiles := getattr(self.dataset, 'tiles_at_once', 1)) > 1:
+        # No more than leaves every photo its turn.
+        if (tiles := min(getattr(self.dataset, 'tiles_at_once', 1), self.span.stop // self.num_samples)) > 1:
             return islice(self._in_turns(tiles), self.span.start, self.span.stop)
         first_epoch, offset = divmod(self.span.start, self.num_samples)
         return islice(self._epochs_from(first_epoch), offset, offset + len(self.span))
@@ -30,7 +31,7 @@ class SeededSampler(DefaultSampler):
     def _in_turns(self, tiles: int) -> Iterator[Draw]:
         stream = self._epochs_from(0)
         while photos := list(islice(stream, PHOTOS_IN_TURN)):
-            yield from ((*photo, turn) for turn in range(tiles) for photo in photos)
+            yield from ((*photo, turn, tiles) for turn in range(tiles) for photo in photos)
 
     def _one_epoch(self) -> Iterator[tuple[int, int]]:
         rng = np.random.default_rng([self.seed, self.epoch, self.rank])

@@ -106,14 +106,14 @@ class ConcealedDataset(BaseDataset):
         np.random.seed(seed)
         return super().__getitem__(self._redrawn(index))
 
-    def _tile(self, index: int, seed: int, turn: int) -> Sample:
+    def _tile(self, index: int, seed: int, turn: int, count: int) -> Sample:
         """The tiles wait for their turns, since they are far smaller than their photo."""
         if not (tiles := self._cut.pop((index, seed), [])):
             np.random.seed(seed)
             steps = self.pipeline.transforms
             first = next(place for place, step in enumerate(steps) if isinstance(step, RandomTile))
             photo = Compose(steps[:first])(self.get_data_info(self._redrawn(index)))
-            tiles = [Compose(steps[first:])(dict(photo)) for _ in range(self.tiles_at_once)]
+            tiles = [Compose(steps[first:])(dict(photo)) for _ in range(count)]
         if turn + 1 < len(tiles):
             self._cut[index, seed] = tiles
         if len(self._cut) > PHOTOS_IN_TURN:  # another worker has had its last turn

@@ -35,22 +35,28 @@ class _Stopwatch(Hook):
     """Ends its run as soon as it knows how long a step and a validation take."""
 
     def __init__(self) -> None:
-        self.began, self.ends = time.monotonic(), list[float]()
+        self.began = self.ended = time.monotonic()
+        self.waits, self.works = list[float](), list[float]()
         self.setup = self.step = self.validation = 0.0
 
+    def before_train_iter(self, runner: Runner, **_: object) -> None:
+        self.waits.append(time.monotonic() - self.ended)
+
     def after_train_iter(self, runner: Runner, **_: object) -> None:
-        self.ends.append(time.monotonic())
+        self.works.append((now := time.monotonic()) - self.ended - self.waits[-1])
+        self.ended, self.setup = now, self.setup or now - self.began
         fewest, most = _TRIAL_STEPS
-        if len(self.ends) < (fewest if self.ends[-1] - self.ends[0] > _TRIAL_SECONDS else most):
+        if (count := len(self.works)) < (fewest if now - self.began - self.setup > _TRIAL_SECONDS else most):
             return
-        later = self.ends[len(self.ends) // 2 - 1 :]
-        self.setup, self.step = self.ends[0] - self.began, median(b - a for a, b in zip(later, later[1:]))
+        # Where a photo gives several tiles, the first steps decode for the following ones too.
+        tiles = getattr(runner.train_dataloader.dataset, 'tiles_at_once', 1)
+        waits = self.waits[count // 2 :] if tiles == 1 else self.waits[1:fewest]
+        self.step = median(self.works[count // 2 :]) + median(waits) / tiles
         if runner.val_loop is not None:
             runner.call_hook('before_val')
             runner.model.eval()
-            began = time.monotonic()
+            batch, began = next(iter(runner.val_dataloader)), time.monotonic()
             with torch.no_grad():
-                batch = next(iter(runner.val_dataloader))
                 runner.val_evaluator.process(runner.model.val_step(batch), batch)
             self.validation = (time.monotonic() - began) * len(runner.val_dataloader)
         raise _Timed
@@ -71,12 +77,17 @@ def keep_schedule(cfg: Config) -> None:
     if (minutes := stored_setting(record).get('minutes')) or cfg.get('minutes'):
         cfg.minutes = minutes
         if 'train_cfg.max_iters' not in cfg.get('asked', ()):
-            cfg.train_cfg = stored_setting(record, 'train_cfg')
+            stored = stored_setting(record, 'train_cfg')
+            cfg.train_cfg.update(
+                {key: int(stored[key]) for key in ('max_iters', 'val_interval') if key in stored}
+            )
             logger.info(f'The run keeps the {cfg.train_cfg.max_iters:,} steps that it began with.')
 
 
 def fit_schedule(cfg: Config, began: float, build: Callable[[Config], Runner]) -> None:
     """Set the steps that end `cfg.minutes` after the monotonic time `began`, by a trial that leaves nothing."""
+    if cfg.get('fast', True) is True:
+        cfg.fast = 'no-compile'  # compiling would take minutes that the trial does not see
     watch = _trial(cfg.copy(), build)
     release_memory()
     left = (60 * cfg.minutes - (time.monotonic() - began) - watch.setup) * (1 - _SAVING_SHARE)

@@ -63,7 +63,8 @@ def prepare_resume(runner: Runner, checkpoint: Checkpoint, source: str) -> None:
         free = (*_FREE, *(('*.val_at_least', '*.bits') if 'began_in' in record_of(checkpoint) else ()))
         if changed := differences(_decisive(stored), _decisive(runner.cfg), free):
             raise MmcosError(
-                f'--resume goes on with the same run, but these differ: {name_differences(changed)}. {advice}'
+                f'--resume goes on with the same run, but these differ: {name_differences(changed)}. '
+                f"The run's own config is DATE_TIME/config.py in its folder. {advice}"
             )
         if _has_other_data(runner, checkpoint):
             raise MmcosError(
@@ -86,6 +87,7 @@ def _decisive(config: Config | ConfigDict) -> dict[str, object]:
     }
     return {
         **{key: config.get(key) for key in _SETTINGS},
+        **{key: bool(config.get(key)) for key in ('teacher', 'unlabelled')},
         'custom_hooks': averaging,
         'default_hooks.checkpoint': choice,
     }

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from torch import nn
 
 from mmcos.checkpoints.format import Checkpoint, record_of
-from mmcos.checkpoints.record import Tuning
+from mmcos.checkpoints.record import Tuning, stored_setting
 from mmcos.folders.dividing import VAL_AT_LEAST
 from mmcos.inference import StoredDecision
 
@@ -25,7 +25,12 @@ def tuning_of(model: nn.Module, checkpoint: Checkpoint, resuming: bool) -> Tunin
     for name, own in model.named_parameters():
         if name not in weights or weights[name].shape != own.shape:
             return None
-    return Tuning(decision=record.get('decision', StoredDecision()))
+    decision = StoredDecision(**record.get('decision', {}))
+    then, now = stored_setting(record, 'model', 'decode_head'), getattr(model.decode_head, 'threshold', None)
+    if (then.get('threshold') or 0.5) != (now or 0.5):  # this run asks for a threshold of its own
+        decision.pop('threshold', None)
+        decision.pop('calibration', None)
+    return Tuning(decision=decision)
 
 
 def inherited(tuning: Tuning | None, tiled: bool, changed: bool = True) -> StoredDecision:

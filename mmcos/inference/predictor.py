@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby, islice
 from os import PathLike
@@ -21,6 +22,7 @@ from mmcos.inference.restoring import at_full_size
 from mmcos.inference.second_look import blend, choose_crop, crop, detail_of
 from mmcos.inference.tiles import run_in_tiles
 from mmcos.inference.tracks import FrameResult
+from mmcos.log import logger
 from mmcos.parallel import run_ahead, thread_count
 
 ImageLike = str | PathLike | Image.Image | np.ndarray
@@ -147,9 +149,13 @@ class Predictor:
         restored = to_bytes(cast(np.ndarray, small))
         if item.photo is None:
             return restored
-        if not np.array_equal(self.backend.fit(photo := item.photo()), item.pixels):
-            raise MmcosError('The photo has changed since the model saw it; run the model on it again.')
-        return at_full_size(photo, item.pixels, restored)
+        with suppress(MmcosError, OSError):
+            if np.array_equal(self.backend.fit(photo := item.photo()), item.pixels):
+                return at_full_size(photo, item.pixels, restored)
+        logger.warning(
+            'A photo has moved or changed since the model saw it, so it is restored without its detail.'
+        )
+        return resize_photo(restored, item.size)
 
     def _looked_again(self, batch: Sequence[Prepared], passes: list[Maps]) -> list[Maps]:
         looks = [

@@ -74,7 +74,7 @@ class Int8Linear(nn.Linear):
 
     def to_int8(self, keep_weight: bool = True) -> None:
         """The weights can no longer learn. If they are kept, gradients pass through, and the layer can be saved."""
-        self.matrix = Int8Matrix(self.weight.detach())
+        self.matrix = self.matrix or Int8Matrix(self.weight.detach())
         if not keep_weight:
             self.weight = nn.Parameter(torch.empty(0), requires_grad=False)
 

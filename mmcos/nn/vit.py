@@ -40,7 +40,7 @@ class AdaptedLinear(Int8Linear, FastPart):
     def fold_for_inference(self) -> None:
         if not self.merged:
             self.weight.data = self.weight.addmm(self.up.weight, self.down.weight)
-            self.merged = True
+            self.merged, self.matrix = True, None  # training's 8-bit weights lack the adapter
 
 
 def add_adapters(network: nn.Module, rank: int, bears_int8: bool = False) -> None:

@@ -155,3 +155,5 @@ def test_a_large_photo_is_decoded_once_for_several_tiles_wherever_a_run_resumes(
     whole = tiles(range(512))
     assert decode.call_count == 512 / 4 and len(set(whole)) > 480
     assert tiles(range(100, 300)) == whole[100:300]
+    decode.reset_mock()
+    assert len(tiles(range(3))) == decode.call_count  # a short run still sees every photo

@@ -58,6 +58,11 @@ def test_the_start_is_kept_unless_it_is_beaten(scores, step, start, others, tmp_
     assert (mmcos.load(model).threshold, mmcos.load(model).second_look) == (47.5, True)
 
 
+def test_a_threshold_that_the_run_asks_for_prevails_over_the_starts(start, others, tmp_path):
+    options = {'load_from': str(start), 'model.decode_head.threshold': 0.9, 'train_cfg.max_iters': 1}
+    assert mmcos.load(train(tiny.config(tmp_path, 'plain', others, options))).threshold == 65.3
+
+
 def test_a_resumed_tuning_remembers_its_start(start, others, tmp_path, caplog):
     cfg = tiny.config(tmp_path, 'plain', others, dict(load_from=str(start)))
     whole = meta_of(train(cfg))
@@ -123,7 +128,7 @@ def test_a_budget_that_cannot_be_kept_is_refused(minutes, why, clock, generated,
 
 def test_a_teacher_labels_new_photos_but_none_that_score_the_student(trained, generated, others, tmp_path):
     teacher = str(trained('plain')[1])
-    folders = [str(others / 'train'), str(generated)]  # the second holds every split, with its masks
+    folders = [str(others), str(generated)]  # they hold every split, with its masks
     cfg = tiny.config(tmp_path, 'plain', generated, dict(teacher=teacher, unlabelled=folders))
     loader, validation, _ = (data := RunData()).for_training(cfg.train_dataloader, cfg.val_dataloader)
     teach(cfg, loader, validation, data)

@@ -8,7 +8,6 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 
 import mmcos
 from mmcos.cli import main
-from mmcos.errors import MmcosError
 from mmcos.imaging import write_image
 from mmcos.imaging.resizing import resize_photo
 from mmcos.imaging.video import Frame, read_video, write_video
@@ -47,7 +46,7 @@ def test_noise_that_the_network_never_saw_is_not_brightened():
     assert np.ptp(ours[:, 650:700].mean((0, 2))) > 0.75 * 160
 
 
-def test_a_result_outlives_its_file_or_says_that_the_file_changed(trained, photo, tmp_path):
+def test_a_result_outlives_its_file_or_says_that_the_file_changed(trained, photo, tmp_path, caplog):
     predictor, pixels = mmcos.load(trained('nun')[1]), cv2.resize(photo, (200, 150))
     write_image(path := tmp_path / 'photo.png', pixels)
     expected = predictor([path])[0].restored
@@ -55,8 +54,7 @@ def test_a_result_outlives_its_file_or_says_that_the_file_changed(trained, photo
     pixels[:] = 0
     write_image(path, pixels)
     assert np.array_equal(alone.restored, expected) and np.array_equal(from_array.restored, expected)
-    with pytest.raises(MmcosError, match='has changed'):
-        _ = listed.restored
+    assert listed.restored.shape == expected.shape and 'without its detail' in caplog.text
 
 
 def test_a_video_is_restored_frame_by_frame_in_one_pass(trained, photo, tmp_path, monkeypatch):

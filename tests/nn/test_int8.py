@@ -60,7 +60,8 @@ def test_the_fast_path_rounds_only_a_backbone_that_is_known_to_bear_it(bears):
     network, images = pyramid(bears).eval(), torch.rand(1, 3, 64, 64)
     with torch.no_grad():
         exact = network.token_maps(images).flatten()
-        INT8.freeze(network)
+        for prepare in (INT8.prepare_training, INT8.freeze, INT8.freeze):
+            prepare(network)
         error = errors_by_row(network.token_maps(images).flatten(), exact)
     assert 1e-4 < error < 0.03 if bears else error < 1e-5
 
