@@ -13,7 +13,7 @@ from mmcos.nn.layers import resize
 
 CHANNELS = (64, 128, 256, 256)
 _STRIDE = 16
-_FEW_TOKENS = 600
+_FEW_TOKENS = 700
 
 
 class AdaptedLinear(Int8Linear, FastPart):

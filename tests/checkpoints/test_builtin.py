@@ -145,7 +145,7 @@ def test_models_lists_each_with_its_scores_and_terms(capsys):
 
 @pytest.mark.parametrize('name', SHIPPED)
 def test_a_card_names_a_recipe_of_the_same_model(name):
-    recipe = tiny.load_config(builtin.model_card(name).split('mmcos train ')[1].split()[0])
+    recipe = tiny.load_config(re.findall(r'(?:mmcos train|--config) (\S+)', builtin.model_card(name))[-1])
     stored = stored_config(read_checkpoint(name, whole=False), name)
     assert stored.model.backbone.model_name == recipe.model.backbone.model_name
     assert stored.model.decode_head == recipe.model.decode_head
@@ -165,6 +165,8 @@ def test_a_model_is_calibrated_as_its_card_says(name):
     ('name', 'folder'),
     [
         ('camouflage', 'cod/TestDataset/CAMO'),
+        ('camouflage-fast', 'cod/TestDataset/CAMO'),
+        ('polyp-fast', 'polyp/TestDataset/Kvasir'),
         ('camouflage-degraded', 'cod/TestDataset/CAMO'),
         ('polyp', 'polyp/TestDataset/Kvasir'),
     ],

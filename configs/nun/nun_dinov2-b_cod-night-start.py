@@ -1,5 +1,5 @@
-# Trains the restoration of the `camouflage-degraded` of mmcos 0.2.0 on, with a tone step and with night photos.
-# `mmcos models camouflage-degraded` has the commands.
+# The first of two runs that train the restoration of 0.2.0's `camouflage-degraded` on, with a tone step and with
+# night photos. `mmcos models camouflage-degraded` has the commands.
 _base_ = './nun_dinov2-b_cod-combined.py'
 from mmcos.settings import change_steps, set_data
 

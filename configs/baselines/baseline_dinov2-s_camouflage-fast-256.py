@@ -1,4 +1,4 @@
-# The first of the two runs that make `camouflage-fast`: many cheap steps. `mmcos models camouflage-fast` has the commands.
+# The first of three runs that make `camouflage-fast`: many cheap steps. `mmcos models camouflage-fast` has the commands.
 _base_ = './baseline_dinov2-s_cod.py'
 from mmcos.settings import set_data
 
