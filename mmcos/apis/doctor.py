@@ -73,7 +73,7 @@ def _describe(device: torch.device) -> str:
 
 
 def _name(path: FastPath) -> str:
-    return f'in {"bf16" if path.bf16 else "fp32"}, {path.manner}'
+    return f'in {"bf16" if path.bf16 else "int8 and fp32" if path.int8 else "fp32"}, {path.manner}'
 
 
 def _compare(device: torch.device, path: FastPath) -> list[str]:

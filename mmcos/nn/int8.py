@@ -30,6 +30,10 @@ class Int8Matrix:
         product = (self._in_onnx if torch.onnx.is_in_onnx_export() else self._in_torch)(tokens, scales)
         return product.mul_(scales) if bias is None else product.mul_(scales).add_(bias)
 
+    def __getstate__(self) -> dict[str, Tensor]:
+        """oneDNN's packed weights cannot be copied, and are made again when they are needed."""
+        return dict(levels=self.levels, scales=self.scales)
+
     @cached_property
     def _packed(self) -> tuple[Tensor, Tensor, Tensor]:
         zeros = torch.zeros(len(self.scales), dtype=torch.int64)
