@@ -1,4 +1,4 @@
-"""Write the derived sets of docs/results.md: 30 camouflage pairs, a mosaic of cracks, and one hospital's polyps."""
+"""Write the derived sets of docs/results.md: 30 pairs, a mosaic of cracks, one hospital's polyps, and night photos."""
 
 import argparse
 import shutil
@@ -14,6 +14,7 @@ from mmcos.imaging.writing import write_image
 HEIGHT, WIDTH = 4000, 6000
 # Neighbouring frames often show one polyp, so training takes runs of them, and those beside a run are not used.
 RUN, EVERY, GAP = 12, 42, 4
+NIGHT = 70  # the camera trap's photos have a mean level under 65 or over 75
 
 
 def write_thirty(source, target):
@@ -50,11 +51,19 @@ def write_centre(source, target):
             shutil.copyfile(path, target / split / folder / path.name)
 
 
+def write_night(source, target):
+    for photo in source.glob('*/*/*.jpg'):
+        if read_image(photo).mean() < NIGHT:
+            (copy := target / photo.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(photo, copy)
+
+
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('data', type=Path, help='the folder that holds cod, cracks and polypgen')
+    parser.add_argument('data', type=Path, help='the folder that holds cod, cracks, polypgen and camera-trap')
     parser.add_argument('out', type=Path)
     args = parser.parse_args()
     write_thirty(args.data / 'cod', args.out / 'cod-30')
     write_mosaic(args.data / 'cracks', args.out / 'mosaic')
     write_centre(args.data / 'polypgen', args.out / 'centre5')
+    write_night(args.data / 'camera-trap', args.out / 'night')

@@ -38,7 +38,8 @@ def test_every_config_has_one_size_and_the_degradation_of_its_name(name):
     named = [
         preset for preset in ('low-light', 'haze', 'combined') if preset in name.replace('demo', 'combined')
     ]
-    assert {part.preset for part in parts if part.type == 'Degrade'} == set(named or [None])
+    presets = [part.preset for part in parts if part.type == 'Degrade']
+    assert {one[0] if isinstance(one, list) else one for one in presets} == set(named or [None])
 
 
 def distinct_models():

@@ -145,7 +145,7 @@ def test_models_lists_each_with_its_scores_and_terms(capsys):
 
 @pytest.mark.parametrize('name', SHIPPED)
 def test_a_card_names_a_recipe_of_the_same_model(name):
-    recipe = tiny.load_config(re.findall(r'(?:mmcos train|--config) (\S+)', builtin.model_card(name))[-1])
+    recipe = tiny.load_config(re.findall(r'(?:mmcos train|--config) (\w\S+)', builtin.model_card(name))[-1])
     stored = stored_config(read_checkpoint(name, whole=False), name)
     assert stored.model.backbone.model_name == recipe.model.backbone.model_name
     assert stored.model.decode_head == recipe.model.decode_head

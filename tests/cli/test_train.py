@@ -36,7 +36,7 @@ def write_parts(root, count, radius, size=(150, 260), seed=0):
     ('gib', 'count', 'radius', 'data', 'expected'),
     [
         (0, 6, 25, {}, ('base', 224, False, 180)),
-        (0, 101, 25, {}, ('small', 224, False, 700)),
+        (0, 101, 25, {}, ('small', 256, False, 700)),
         (8, 101, 25, {}, ('small', 352, False, 1500)),
         (24, 101, 25, {}, ('base', 512, False, 1500)),
         (0, 6, 2, {}, ('small', 224, True, None)),
@@ -51,9 +51,10 @@ def test_the_recipe_suits_the_machine_and_the_data(
     write_parts(tmp_path, count, radius)
     cfg = run_config.choose_recipe(tmp_path, data_root=str(tmp_path), **data)
     inputs, tested = RunSpec.of(cfg.train_dataloader), RunSpec.of(cfg.test_dataloader)
+    named = 'drrnet' if cfg.model.type == 'DRRNet' else 'baseline'
     assert (
         inputs.name_size() == tested.name_size()
-        and f'the recipe is {"baseline" if inputs.tile else "drrnet"}_dinov2' in capsys.readouterr().out
+        and f'the recipe is {named}_dinov2' in capsys.readouterr().out
     )
     steps = None if inputs.tile else cfg.train_cfg.max_iters
     assert (cfg.model.backbone.model_name.split('_')[1], inputs.size[0], inputs.tile, steps) == expected

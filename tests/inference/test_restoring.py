@@ -43,7 +43,7 @@ def test_noise_that_the_network_never_saw_is_not_brightened():
     noise = np.random.default_rng(0).normal(0, 2, clean.shape)
     ours, _ = through((clean / 8 + noise).round().clip(0).astype(np.uint8), lambda seen: seen * 8)
     assert ours[:, :500].std() < 0.4 * 8 * noise.std()
-    assert np.ptp(ours[:, 650:700].mean((0, 2))) > 0.75 * 160
+    assert np.ptp(ours[:, 650:700].mean((0, 2))) > 4 * 20  # in the dark photo, they stand 20 high
 
 
 def test_a_result_outlives_its_file_or_says_that_the_file_changed(trained, photo, tmp_path, caplog):

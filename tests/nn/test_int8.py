@@ -42,6 +42,7 @@ def test_one_large_token_rounds_no_other_away_forward_or_backward():
     for found, expected in zip(*results):
         assert 1e-4 < errors_by_row(found, expected).min() <= errors_by_row(found, expected).max() < 0.03
     assert torch.equal(rounded(torch.zeros(1, 256))[0], exact.bias)
+    assert torch.equal(copy.deepcopy(rounded)(tokens), rounded(tokens))  # as `doctor` and EMA do
 
 
 def test_training_in_8_bits_follows_the_exact_gradient_and_saves_the_exact_weights():
