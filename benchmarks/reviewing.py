@@ -1,6 +1,6 @@
 """Answer the calls of `mmcos review` from photos that are sorted already, in place of a person at its page.
 
-A photo in a folder `empty` gets "nothing here". Any other is accepted as the model drew it, or else with the largest
+A photo in a folder `empty` gets "nothing here". Any other is accepted as the model drew it, or else with the first
 object that the model doubted. Where it saw nothing, the photo is left out, as only a person could draw a box.
 """
 

@@ -101,7 +101,8 @@ class Jobs:
         (folder := self.folder / 'photos').mkdir(parents=True)
         frames = [cv2.resize(read_image(shutil.copy(file, folder)), (1280, 720)) for file in files]
         write_video(
-            video := self.folder / 'clip.mp4', (Frame(x, Fraction(n), 1, n) for n, x in enumerate(frames))
+            video := self.folder / 'clip.mp4',
+            (Frame(x, Fraction(n), Fraction(1), n) for n, x in enumerate(frames)),
         )
         calls = {
             'Python': lambda: [result.mask for result in predictor(files)],

@@ -1,7 +1,9 @@
 """Choosing a device that works, and telling the user when it fails."""
 
+import ctypes
 import gc
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +15,7 @@ from mmcos.log import logger
 
 DOCTOR = '`mmcos doctor` checks this machine.'
 _LOCAL_RANKS = ('LOCAL_RANK', 'SLURM_LOCALID', 'OMPI_COMM_WORLD_LOCAL_RANK')
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # settings of glibc's allocator
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -58,6 +61,13 @@ def is_out_of_memory(error: BaseException) -> bool:
 def release_memory() -> None:
     gc.collect()
     torch.cuda.empty_cache()
+
+
+def keep_freed_memory() -> None:
+    """glibc hands a pass's activations back to the system, and paging them in again is an eighth of the next."""
+    if platform.libc_ver()[0] == 'glibc':
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**26)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from mmcos.errors import MmcosError
 from mmcos.log import logger
-from mmcos.nn.devices import DOCTOR
+from mmcos.nn.devices import DOCTOR, keep_freed_memory
 from mmcos.nn.int8 import Int8Linear, cpu_has_int8
 from mmcos.nn.interface import FastPart, fast_parts, outermost
 
@@ -72,6 +72,8 @@ class FastPath:
     def lay_out(self, network: nn.Module) -> None:
         if self.tuned:
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            if self.device == 'cpu':
+                keep_freed_memory()
 
     def prepare_training(self, network: nn.Module) -> None:
         self.lay_out(network)
