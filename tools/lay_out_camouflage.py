@@ -1,4 +1,4 @@
-"""Lay out the data of the built-in camouflage models, as train, val and test.
+"""Lay out the data of the built-in model `camouflage-fast`, as train, val and test.
 
 Every photo of a camouflage set holds an animal, so a model learns to mark a photo's main object, whatever it is.
 This adds scenes with no animal, and pastes things that are none. Animals are pasted too, so that pasting says nothing.

@@ -4,11 +4,13 @@ from mmcos.settings import set_data
 
 set_data(_base_, task='custom', data_root='data/polyp-tuning')
 train_dataloader = dict(
+    batch_size=8,
+    num_workers=0,
     dataset=dict(
         pipeline=[
             dict(type='LoadImage', at_least=(352, 352)),
             dict(type='LoadMask'),
-            dict(type='RandomEmptyCrop', prob=0.03),
+            dict(type='RandomEmptyCrop', prob=0.08),
             dict(type='RandomTrim', share=0.2),  # so that a frame's shape and border say little
             dict(type='ResizeInput', size=(352, 352)),
             dict(type='RandomFlip', prob=0.5),
@@ -25,6 +27,7 @@ train_dataloader = dict(
         ]
     ),
 )
-optim_wrapper = dict(optimizer=dict(lr=5e-4))
-train_cfg = dict(max_iters=1500, val_interval=1500)
-default_hooks = dict(checkpoint=dict(interval=500, save_best=None))
+val_dataloader = dict(num_workers=0)
+optim_wrapper = dict(optimizer=dict(lr=3e-4))
+train_cfg = dict(max_iters=300, val_interval=300)
+default_hooks = dict(logger=dict(interval=5), checkpoint=dict(interval=25))

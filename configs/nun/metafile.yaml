@@ -8,14 +8,14 @@ Models:
   # Built in: `mmcos predict` and `mmcos.load` take its name.
   - Name: camouflage-degraded
     In Collection: NUN
-    Config: configs/nun/nun_dinov2-b_cod-combined.py
+    Config: configs/nun/nun_dinov2-b_cod-combined-tuning.py
     Metadata:
       Training Data: CAMO and a sample of COD10K
       Architecture: [DINOv2-B, NUN]
     Results:
       - Task: Camouflaged Object Segmentation
         Dataset: CAMO (darkened, hazed and blurred)
-        Metrics: {S-measure: 0.811, MAE: 0.092}
+        Metrics: {S-measure: 0.809, MAE: 0.098}
   # No weights are published for this model, which trains on a CPU in minutes.
   - Name: nun_r18_polyp-quick
     In Collection: NUN

@@ -17,7 +17,9 @@ def small_model(tmp_path, monkeypatch):
 def test_a_sound_machine_gets_its_versions_its_path_and_its_speed(capsys):
     assert main(['doctor']) == 0
     report = capsys.readouterr().out
-    assert all(words in report for words in ('torch 2.', 'Device: cpu', 'fp32, eagerly\n', 'speed-up', 'Peak'))
+    assert all(
+        words in report for words in ('torch 2.', 'Device: cpu', 'fp32, eagerly\n', 'speed-up', 'Peak')
+    )
 
 
 def test_a_fast_path_that_computes_something_else_is_named(monkeypatch, capsys):
