@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parents[1] / 'docs'
 # A label, how its rows begin in the two tables, and where the label goes.
 POINTS = (
-    ('camouflage, torch', '`camouflage`, with no', '`camouflage`, torch', 1, (22, 9)),
-    ('camouflage, int8', '`camouflage`, exported', '`camouflage`, onnxruntime with int8', 1, (-16, -16)),
-    ('CPU recipe', '`mmcos train', 'The CPU recipe', 1, (0, 9)),
+    ('camouflage', '`camouflage`, with no', '`camouflage` |', (0, 9)),
+    ('camouflage-fast', '`camouflage-fast`', '`camouflage-fast` |', (0, -16)),
 )
 
 
@@ -25,15 +24,15 @@ def figures(page, start):
 
 figure = Figure((7, 3.4), layout='constrained')
 axes = figure.subplots()
-for label, scored, timed, column, offset in POINTS:
-    point = figures('deploy.md', timed)[column], figures('results.md', scored)[0]
-    axes.plot(*point, 'o', color='#0072b2' if 'camouflage' in label else '#009e73', markersize=8)
+for label, scored, timed, offset in POINTS:
+    point = figures('deploy.md', timed)[0], figures('results.md', scored)[0]
+    axes.plot(*point, 'o', color='#0072b2', markersize=8)
     axes.annotate(label, point, offset, textcoords='offset points', ha='center', fontsize=9)
 published = figures('results.md', 'Published: DRRNet')[0]
 axes.axhline(published, color='grey', linestyle='--', linewidth=1)
 axes.annotate(
     'DRRNet and NUN, as published',
-    (21, published),
+    (105, published),
     (0, 4),
     textcoords='offset points',
     color='grey',
@@ -41,11 +40,11 @@ axes.annotate(
 )
 axes.set(
     xscale='log',
-    xlim=(20, 1200),
-    ylim=(0.81, 0.93),
-    xlabel='Milliseconds a photo, on 2 CPU cores',
+    xlim=(100, 2000),
+    ylim=(0.86, 0.92),
+    xlabel='Milliseconds a photo, on 2 CPU cores without bf16',
     ylabel='S-measure on CAMO',
 )
-axes.set_xticks(ticks := [30, 100, 300, 1000], map(str, ticks))
+axes.set_xticks(ticks := [100, 300, 1000], map(str, ticks))
 axes.spines[['top', 'right']].set_visible(False)
 figure.savefig(DOCS / 'images/accuracy_and_time.png', dpi=130)
