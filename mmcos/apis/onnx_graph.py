@@ -72,6 +72,7 @@ def _gelu(x: FLOAT, approximate: str = 'none') -> FLOAT:
 def _make_plain(model: onnx_ir.Model) -> None:
     """Without the exporter's sequences, which few runtimes know, and its stack traces, which hold local paths."""
     # The quick parts of onnxscript's optimiser. The whole takes minutes on NUN.
+    common.ShapeInferencePass(check_type=False, strict_mode=False, data_prop=False)(model)  # for CastLike
     optimizer.fold_constants(model)
     optimizer.remove_unused_nodes(model)
     common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
