@@ -68,7 +68,8 @@ def test_each_distinct_model_takes_a_training_step(name):
     )
     before = next(model.decode_head.parameters()).clone()
     torch.optim.Adam(model.parameters(), fused=True).step()
-    assert 'derun' in name or not torch.equal(before, next(model.decode_head.parameters()))
+    only_restores = cfg.model.get('loss_mask', {}).get('loss_weight') == 0
+    assert only_restores or not torch.equal(before, next(model.decode_head.parameters()))
 
 
 def test_the_headline_config_trains_and_tests_on_the_cod_bundle(generated, tmp_path):
