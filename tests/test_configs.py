@@ -32,15 +32,13 @@ def test_every_config_has_one_size_and_the_degradation_of_its_name(name):
         Compose(pipeline)
     parts = list(typed_parts(cfg))
     assert (
-        len(
-            {tuple(part.size) for part in parts if part['type'] in ('ResizeInput', 'RandomTile', 'TileInput')}
-        )
+        len({tuple(part.size) for part in parts if part.type in ('ResizeInput', 'RandomTile', 'TileInput')})
         == 1
     )
     named = [
         preset for preset in ('low-light', 'haze', 'combined') if preset in name.replace('demo', 'combined')
     ]
-    presets = [part.preset for part in parts if part['type'] == 'Degrade']
+    presets = [part.preset for part in parts if part.type == 'Degrade']
     assert {one[0] if isinstance(one, list) else one for one in presets} == set(named or [None])
 
 

@@ -1,9 +1,6 @@
 # The first of three runs that make `camouflage-fast`: many cheap steps. `mmcos models camouflage-fast` has the commands.
-_base_ = './baseline_dinov2-s_cod.py'
+_base_ = './baseline_dinov2-s_custom-quick.py'
 from mmcos.settings import set_data
 
-set_data(_base_, size=256)
+set_data(_base_, task='cod', data_root='data/cod')
 train_cfg = dict(max_iters=1500, val_interval=500)
-train_dataloader = dict(batch_size=8, num_workers=0)
-val_dataloader = dict(num_workers=0)
-test_dataloader = dict(num_workers=0)
